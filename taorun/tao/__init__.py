@@ -1,0 +1,1 @@
+"""What is known of TAO: command lines, networks, specs and mounts."""
