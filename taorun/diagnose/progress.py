@@ -1,0 +1,115 @@
+"""How far training has come."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from taorun.diagnose.frames import Frame, read_frame
+from taorun.diagnose.lines import line_around
+from taorun.diagnose.values import Phase, Progress
+
+# Other ranks may print this many steps after one has failed; more, and training did go on.
+STRAGGLING_STEPS = 5
+
+_MAX_EPOCH_LOSSES = 2000
+_READ_WHOLE = 8192
+_READ_TAIL = 256
+
+
+@dataclass
+class Tracker:
+    epoch: int | None = None
+    epochs: int | None = None
+    step: int | None = None
+    loss: float | None = None
+    phase: Phase = "startup"
+    steps: int = 0  # training steps seen with a finite loss
+    other_advances: int = 0
+    last_epoch_done: bool = False
+    epoch_losses: dict[int, float] = field(default_factory=dict)
+    positions: dict[str, tuple[int | None, int | None]] = field(default_factory=dict)  # the last, by format
+
+    def copy(self) -> "Tracker":
+        return replace(self, epoch_losses=dict(self.epoch_losses), positions=dict(self.positions))
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(self.epoch, self.epochs, self.step, self.loss, self.steps + self.other_advances)
+
+    def skim(self, text: bytes, start: int, end: int) -> None:
+        """Follows the lines of text[start:end]: all of a short stretch, the telling ones of a flood."""
+        for line in _telling_lines(text, start, end):
+            self.read(line)
+
+    def read(self, line: bytes) -> bool:
+        """Follows one line. True if it shows a training loss that is NaN or infinite."""
+        if not line or not (frame := read_frame(line)):
+            return False
+        if frame.format in ("validation", "bar"):
+            self._follow_bar(frame)
+            return False
+        if frame.format == "lightning" and frame.step == 0:
+            frame = frame._replace(loss=None)  # the last epoch's, or a NaN that stands for "none yet"
+        if frame.format != "loss":
+            self._follow_training(frame)
+        if frame.loss is None or math.isfinite(frame.loss):
+            return False
+        self._record(frame.loss)
+        return True
+
+    def _follow_bar(self, frame: Frame) -> None:
+        if self._moved(frame) and frame.step:
+            self.other_advances += 1
+        # A bar without a name is validation if training has begun, and otherwise a download or a scan.
+        if frame.format == "validation" or self.steps:
+            finished = frame.step == frame.steps
+            self.phase = "validation" if not finished else "training" if self.steps else "startup"
+
+    def _follow_training(self, frame: Frame) -> None:
+        self.epochs = frame.epochs or self.epochs
+        if frame.epoch is not None:
+            self.epoch = min(frame.epoch, frame.epochs or frame.epoch)
+        if frame.loss is not None:
+            self._record(frame.loss)
+        if frame.step is not None:
+            self.step = frame.step
+        if not self._moved(frame):
+            return
+        self.phase = "training"
+        if frame.format == "epoch header":
+            return
+        past_the_last = (frame.epoch or 0) > (frame.epochs or math.inf)
+        at_the_last = self.epochs is not None and self.epoch == self.epochs
+        self.last_epoch_done = past_the_last or (at_the_last and frame.step == (frame.steps or -1))
+        # A narrow terminal cuts the loss off the bar; the last one seen then stands in.
+        if (frame.step or frame.loss is not None) and math.isfinite(self.loss or 0.0):
+            self.steps += 1
+
+    def _moved(self, frame: Frame) -> bool:
+        position = (self.epoch, frame.step)
+        moved = self.positions.get(frame.format) != position
+        self.positions[frame.format] = position
+        return moved
+
+    def _record(self, loss: float) -> None:
+        self.loss = loss
+        if self.epoch is not None:
+            self.epoch_losses[self.epoch] = loss
+            if len(self.epoch_losses) > _MAX_EPOCH_LOSSES:
+                del self.epoch_losses[next(iter(self.epoch_losses))]
+
+
+def _telling_lines(text: bytes, start: int, end: int) -> Iterable[bytes]:
+    if end - start <= _READ_WHOLE:
+        return text[start:end].split(b"\n")
+    lines = {}
+    # Enough losses to tell that training went on, at two frames a step; and the epoch that they are in.
+    for word, count in ((b"oss", 2 * STRAGGLING_STEPS + 4), (b"Epoch ", 3)):
+        before = end
+        for _ in range(count):
+            if (found := text.rfind(word, start, before)) < 0:
+                break
+            before, after = line_around(text, found)
+            lines[before] = text[before:after]
+    tail, _ = line_around(text, end - _READ_TAIL)
+    return [lines[at] for at in sorted(lines) if at < tail] + text[tail:end].split(b"\n")

@@ -1,0 +1,112 @@
+"""What has been learned from the lines so far."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from taorun.diagnose.catalogue import Catalogue, Signature
+from taorun.diagnose.details import read_details
+from taorun.diagnose.lines import MAX_QUOTE, line_around, quote
+from taorun.diagnose.patterns import compile_one, lenient
+from taorun.diagnose.progress import Tracker
+from taorun.diagnose.values import FATAL, Evidence, Finding, Role
+
+_RECENT = 8192
+_TRACEBACK_CONTEXT = 4  # lines, which is two frames
+_IGNORED_TRACEBACK = 100  # lines at most
+_NAN_LOSS = Signature("nan_loss", Role.CAUSE, lenient(r"loss\S*\s*[:=]\s*[-+]?(nan|inf)"))
+_SAYS_LITTLE = (Role.VAGUE, Role.BUG, Role.EXCEPTION)
+
+
+@dataclass
+class Reading:
+    catalogue: Catalogue
+    tracker: Tracker = field(default_factory=Tracker)
+    # One for each signature, which bounds them; in the order of their lines.
+    findings: dict[tuple[str, Role], Finding] = field(default_factory=dict)
+    success: Evidence | None = None  # the job's word that it reached the end
+    success_steps: int = 0
+    line: int = 1  # the number of the next line
+    recent: bytes = b""  # the last few kilobytes
+    ignored_until: int = 0  # the line up to which a traceback is one that Python itself ignores
+
+    def copy(self) -> "Reading":
+        return replace(self, tracker=self.tracker.copy(), findings=dict(self.findings))
+
+    def read(self, block: bytes) -> None:
+        """Takes in whole lines: one pass over all of them, and a closer look only at those that hit."""
+        text = block.replace(b"\r", b"\n")
+        position = counted = 0
+        while position < len(text) and (hit := self.catalogue.trigger.search(text, position)):
+            start, end = line_around(text, min(hit.start(), len(text) - 1))
+            self.tracker.skim(text, position, start)
+            self.line += block.count(b"\n", counted, start)
+            self._examine(text, start, end)
+            position, counted = end + 1, start
+        self.tracker.skim(text, position, len(text))
+        self.line += block.count(b"\n", counted)
+        self.recent = (self.recent + block[-_RECENT:])[-_RECENT:]
+
+    def steps_since(self, finding: Finding) -> int:
+        return self.tracker.steps - finding.steps
+
+    def said_success(self) -> bool:
+        """A success line counts unless another run has trained since."""
+        return self.success is not None and self.tracker.steps - self.success_steps <= 1
+
+    def standing(self) -> list[Finding]:
+        """The fatal findings that training has not gone on from."""
+        # Around a success line, a stray traceback was caught or came from the interpreter's exit.
+        roles = (Role.CAUSE, Role.VERDICT) if self.said_success() else FATAL
+        return [each for each in self.findings.values() if each.role in roles and not self.steps_since(each)]
+
+    def _examine(self, text: bytes, start: int, end: int) -> None:
+        line = text[start:end]
+        if self.tracker.read(line):
+            self._note(_NAN_LOSS, line)
+        signature, markers = self.catalogue.classify(line)
+        ignored = self.line <= self.ignored_until
+        if markers:
+            self._mark(markers, line)
+        if signature is None:
+            return
+        if ignored and signature.role is not Role.VERDICT and signature.kind != "interrupted":
+            return
+        if "ignored" in markers:
+            return
+        if signature.role in _SAYS_LITTLE and not signature.from_user and "exception" in markers:
+            before = (self.recent[-2048:] if start < 2048 else b"") + text[max(start - 2048, 0) : start]
+            frames = [each for each in before.splitlines() if each.strip(b" ^~")][-_TRACEBACK_CONTEXT:]
+            signature = self.catalogue.classify_traceback(b" ".join([*frames, line])) or signature
+        self._note(signature, line)
+
+    def _mark(self, markers: set[str], line: bytes) -> None:
+        if "ignored" in markers:
+            self.ignored_until = self.line + _IGNORED_TRACEBACK
+        elif "exception" in markers:
+            self.ignored_until = 0
+        if "validation" in markers:
+            self.tracker.phase = "validation"
+        if "epochs" in markers and (count := re.search(rb"\d{1,9}", line)):
+            self.tracker.epochs = int(count[0]) or None
+        if "start" in markers:
+            self.success, self.tracker.last_epoch_done = None, False
+        if "success" in markers:
+            self.success, self.success_steps = Evidence(self.line, quote(line)), self.tracker.steps
+
+    def _note(self, signature: Signature, line: bytes) -> None:
+        key = (signature.pattern, signature.role)
+        if (earlier := self.findings.get(key)) and not self.steps_since(earlier):
+            return
+        match = compile_one(signature.pattern).search(line) if len(line) > MAX_QUOTE else None
+        self.findings.pop(key, None)
+        self.findings[key] = Finding(
+            signature.kind,
+            signature.role,
+            self.line,
+            quote(line, *match.span()) if match else quote(line),
+            read_details([signature.pattern, *signature.details], line),
+            self.tracker.phase,
+            self.tracker.steps,
+            signature.advice,
+            signature.from_user,
+        )

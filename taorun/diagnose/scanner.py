@@ -1,0 +1,54 @@
+"""Watches a job's output as it comes."""
+
+from taorun.diagnose.catalogue import Catalogue
+from taorun.diagnose.lines import LineBuffer
+from taorun.diagnose.reading import Reading
+from taorun.diagnose.values import Diagnosis, Finding, Progress
+from taorun.diagnose.verdict import judge
+
+# Larger feeds are taken in pieces, which keeps the copies small and in the processor's cache.
+_PIECE = 256 * 1024
+
+
+class Scanner:
+    """Bytes in, cut anywhere; progress and a diagnosis out. No I/O, no clock, bounded memory."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._lines = LineBuffer()
+        self._settled = Reading(catalogue)  # of whole lines only
+        self._current = self._settled  # after a pause, a copy that has seen the unfinished line too
+        self._advances = 0
+
+    def feed(self, data: bytes) -> None:
+        for start in range(0, len(data), _PIECE):
+            if block := self._lines.feed(data[start : start + _PIECE]):
+                self._settled.read(block)
+                self._current = self._settled
+
+    def idle(self) -> None:
+        """The output has paused: take the unfinished line into account, until more of it comes."""
+        if unfinished := self._lines.unfinished():
+            self._current = self._settled.copy()
+            self._current.read(unfinished)
+
+    @property
+    def progress(self) -> Progress:
+        progress = self._current.tracker.progress
+        # Half a line may have looked like a step that the whole line is not.
+        self._advances = max(self._advances, progress.advances)
+        return progress._replace(advances=self._advances)
+
+    @property
+    def epoch_losses(self) -> dict[int, float]:
+        """The last training loss seen in each epoch. A flood of output may skip some epochs."""
+        return dict(self._current.tracker.epoch_losses)
+
+    @property
+    def fatal(self) -> Finding | None:
+        """The first fatal line that training has not gone on from."""
+        return next(iter(self._current.standing()), None)
+
+    def diagnose(self, exit_status: int | None = None, *, finished: bool = False) -> Diagnosis:
+        """`exit_status` is the job's own, if known; `finished` is evidence of the end from elsewhere."""
+        self.idle()
+        return judge(self._current, exit_status, finished)
