@@ -54,10 +54,8 @@ class Editor(ABC):
 
     def create(self, place: Place, left: list[Step], value: Value) -> Splice:
         node = meant(place.node)
-        while isinstance(node, Sequence) and node.items:
-            node = node.items[0]
         names = [step for step in left if isinstance(step, str)]
-        if names != left:
+        if not names or names != left:
             raise self.source.error(node.start, f"can't add {join_path(left)}: there is no such item")
         if not isinstance(node, Block):
             raise self.source.error(node.start, f"can't add {join_path(left)} to a value that is no block")

@@ -47,22 +47,25 @@ class Place(NamedTuple):
     parent: Place | None = None
 
     def child(self, step: Step) -> Place | None:
-        node = meant(self.node)
         if isinstance(step, int):
             items = items_of(self.node) or []
             return Place(items[step], self) if step < len(items) else None
-        if isinstance(node, Sequence) and node.items:
-            return Place(node.items[0], self).child(step)
-        if isinstance(node, Block) and step in node.children:
-            return Place(node.children[step], self)
+        holder = self._holder_of_names()
+        if isinstance(block := meant(holder.node), Block) and step in block.children:
+            return Place(block.children[step], holder)
         return None
+
+    def _holder_of_names(self) -> Place:
+        """A name that follows a list, with no index, is looked up in the first item."""
+        first = self.child(0) if isinstance(meant(self.node), Sequence) else None
+        return first._holder_of_names() if first else self
 
     def descend(self, steps: list[Step]) -> tuple[Place, list[Step]]:
         """The deepest place on the way that exists, and the steps that are left from there."""
         place = self
         for taken, step in enumerate(steps):
             if not (child := place.child(step)):
-                return place, steps[taken:]
+                return place._holder_of_names() if isinstance(step, str) else place, steps[taken:]
             place = child
         return place, []
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from .errors import SpecError
 
 MAX_DEPTH = 100
+TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels"
 
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
@@ -89,7 +90,7 @@ class Source:
 
     def check_depth(self, position: int, depth: int) -> None:
         if depth > MAX_DEPTH:
-            raise self.error(position, f"nested deeper than {MAX_DEPTH} levels")
+            raise self.error(position, TOO_DEEP)
 
 
 def _detect_encoding(data: bytes) -> tuple[bytes, str]:

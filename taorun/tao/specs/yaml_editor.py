@@ -29,8 +29,6 @@ class YamlEditor(Editor):
 
     def unshare(self, steps: list[Step]) -> list[Splice]:
         place, left = self.root.descend(steps)
-        if isinstance(place.node, Sequence) and left and isinstance(left[0], str):
-            place = place.child(0) or place
         way = [step.node for step in place.upwards()][::-1]
         for parent, node in pairwise(way):
             if isinstance(node, Merged) and isinstance(parent, Block):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from .errors import SpecError
-from .source import Source
+from .source import TOO_DEEP, Source
 from .tree import Alias, Block, Field, Merged, Node, Scalar, Sequence, items_of, unaliased
 from .yaml_scalars import read_word
 
@@ -16,7 +16,7 @@ LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 _MAX_ALIASED_SIZE = 1_000_000
 # Comments hold bytes of other encodings, which PyYAML refuses wherever they are.
-_UNDECODED = re.compile("[\ud800-\udfff]")
+_UNDECODED = re.compile("[\x80-\x84\x86-\x9f\ud800-\udfff]")
 _ANCHOR_OR_TAG = re.compile(r"(?:&[\w-]+|!\S*)\s*(?:#[^\r\n]*\s*)*")
 _COLON = re.compile(r"\s*:")
 _QUOTED_IN_MESSAGE = re.compile(r""",? (?:but (?:found|got) .*|['"].*['"])""")
@@ -34,6 +34,8 @@ def parse_yaml(source: Source) -> Block:
     except yaml.MarkedYAMLError as error:
         position = error.problem_mark.index if error.problem_mark else 0
         problem = _QUOTED_IN_MESSAGE.sub("", error.problem or "")
+        if "nesting depth" in problem:  # PyYAML reads ahead, and may meet its own limit first
+            raise source.error(position, TOO_DEEP) from None
         raise source.error(position, f"not valid YAML ({problem})") from None
     except yaml.YAMLError:
         raise SpecError("not valid YAML (it holds a character that YAML forbids)") from None
