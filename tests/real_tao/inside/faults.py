@@ -1,0 +1,33 @@
+"""The one thing that a CPU can't do for the real trainer: run out of GPU memory."""
+
+import os
+
+import torch
+from pytorch_lightning import Callback
+
+# The wording of PyTorch's CUDA allocator.
+OUT_OF_MEMORY = (
+    "CUDA out of memory. Tried to allocate 512.00 MiB. GPU 0 has a total capacity of 10.75 GiB of which "
+    "301.56 MiB is free. Including non-PyTorch memory, this process has 10.45 GiB memory in use. Of the "
+    "allocated memory 10.02 GiB is allocated by PyTorch, and 118.44 MiB is reserved by PyTorch but "
+    "unallocated. If reserved but unallocated memory is large try setting "
+    "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True to avoid fragmentation.  See documentation for "
+    "Memory Management  (https://pytorch.org/docs/stable/notes/cuda.html#environment-variables)"
+)
+
+
+class SmallGpu(Callback):
+    """Spares the first epoch, so that there is a checkpoint to resume from."""
+
+    def __init__(self, largest_batch):
+        self.largest_batch = largest_batch
+
+    def on_train_batch_start(self, trainer, module, batch, batch_index):
+        samples, _labels = batch
+        if trainer.current_epoch > 0 and len(samples) > self.largest_batch:
+            raise torch.OutOfMemoryError(OUT_OF_MEMORY)
+
+
+def callbacks():
+    largest_batch = os.environ.get("REAL_TAO_LARGEST_BATCH")
+    return [SmallGpu(int(largest_batch))] if largest_batch else []
