@@ -88,7 +88,7 @@ class Catalogue:
             warning
             and signature.kind not in ("interrupted", "nan_loss")  # these are logged at any level
             and warning.start() < compile_one(signature.pattern).search(line).start()
-            and b"OP_REQUIRES failed" not in line  # TensorFlow's first word of the error that ends it
+            and b"op_kernel.cc" not in line  # TensorFlow's first word of the error that ends it
         )
 
     def _alarming(self) -> Iterator[Signature]:

@@ -23,6 +23,8 @@ def read_details(patterns: Iterable[str], line: bytes) -> dict[str, str]:
 
 
 def _tidy(name: str, value: str) -> str:
+    if name == "gpus_available" and value.startswith("["):
+        return str(len(re.findall(r"\d+", value)))
     if not name.endswith("_bytes"):
         return value.rstrip(".").strip(_AROUND_VALUES)
     if not (size := _SIZE.match(value)):

@@ -27,7 +27,7 @@ def _explain(chunks: Iterable[bytes], catalogue: Catalogue) -> Diagnosis:
 
 
 def _explain_notebook(cells: Sequence[Cell], catalogue: Catalogue) -> Diagnosis:
-    """Each cell is a job of its own. The first to fail counts, since later ones fail for want of its result."""
+    """Each cell is a job of its own. The first to fail counts: later ones fail for want of its result."""
     only_tao = any(cell.runs_tao for cell in cells)
     diagnoses = []
     lines_before = 0

@@ -14,6 +14,8 @@ class Frame(NamedTuple):
 
 
 _N = r"\d{1,12}"
+_FRACTIONAL_EPOCH = rf"(?P<done>{_N})(?:\.\d{{1,30}}(?P<tiny>e-)?)?"
+_OF = rf"\[ {{0,9}}(?P<step>{_N})/(?P<steps>{_N})\]"
 _BAR = rf"(?: {{0,3}}\d{{1,3}}%)?(?: ?\|[^|]{{0,400}}\|)? {{0,9}}(?P<step>{_N})/(?:(?P<steps>{_N})|\?)"
 
 # A group named `done` counts epochs from 0. The first format to match wins, and each is tried only on
@@ -21,17 +23,17 @@ _BAR = rf"(?: {{0,3}}\d{{1,3}}%)?(?: ?\|[^|]{{0,400}}\|)? {{0,9}}(?P<step>{_N})/
 _FORMATS = (
     ("keras", b"/", rf"^ {{0,9}}(?P<step>{_N})/(?P<steps>{_N}) (?:\[[=>.\xe2]|\xe2\x94|- {_N}s)"),
     ("lightning", b"Epoch ", rf"Epoch (?P<done>{_N}): {_BAR}"),
-    ("estimator", b"epoch = ", rf"epoch = (?P<done>{_N})(?:\.\d{{1,30}}(?P<tiny>e-)?)?.{{0,200}}step = (?P<step>{_N})"),
+    ("estimator", b"epoch = ", rf"epoch = {_FRACTIONAL_EPOCH}.{{0,200}}step = (?P<step>{_N})"),
     ("unet", b"Cur-Step", rf"Epoch: (?P<done>{_N})[.\d]{{0,20}}/(?P<epochs>{_N}):, Cur-Step: (?P<step>{_N})"),
     ("global step", b"Global step", rf"Global step (?P<step>{_N}) \(epoch (?P<epoch>{_N})/(?P<epochs>{_N})"),
     ("epoch summary", b": loss", rf"Epoch (?P<done>{_N})/(?P<epochs>{_N}): loss"),
     ("epoch header", b"Epoch ", rf"Epoch (?P<epoch>{_N})/(?P<epochs>{_N})\s{{0,9}}$"),
     ("validation", b"ion", rf"(?:Validation(?: DataLoader \d)?|Producing predictions|Evaluation): {_BAR}"),
-    ("validation", b"ing", rf"(?:Sanity Checking|Testing|Validating|Evaluating|Predicting)(?: DataLoader \d)?: {_BAR}"),
+    ("validation", b"ing", rf"(?:Sanity Check|Test|Validat|Evaluat|Predict)ing(?: DataLoader \d)?: {_BAR}"),
     ("validation", b"s/step", rf"evaluation.{{0,9}}: step (?P<step>{_N}) / (?P<steps>{_N})"),
-    ("validation", b"(val)", rf"\(val\) {{1,9}}(?:\[{_N}\])?\[ {{0,9}}(?P<step>{_N})/(?P<steps>{_N})\]"),
+    ("validation", b"(val)", rf"\(val\) {{1,9}}(?:\[{_N}\])?{_OF}"),
     ("lightning", b"Training: ", rf"Training: {_BAR}"),
-    ("mmcv", b"Epoch", rf"Epoch(?:\(train\))? {{1,9}}\[(?P<epoch>{_N})\]\[ {{0,9}}(?P<step>{_N})/(?P<steps>{_N})\]"),
+    ("mmcv", b"Epoch", rf"Epoch(?:\(train\))? {{1,9}}\[(?P<epoch>{_N})\]{_OF}"),
     ("mmcv", b"Iter", rf"Iter(?:\(train\))? {{1,9}}\[ {{0,9}}(?P<step>{_N})/{_N}\]"),
     ("counter", b"oss", rf"(?i)\b(?:step|iter|iteration|batch|total_it)[ :=\[]{{1,3}}(?P<step>{_N})"),
     ("counter", b"oss", rf"\| (?P<step>{_N})/{_N} \["),

@@ -21,7 +21,7 @@ def _options(*, capture: bool) -> Any:
     options.never_capture = not capture
     options.log_errors = False
     # A cap, not an allocation. With too little, RE2 drops its DFA for an engine a hundred times slower.
-    options.max_mem = 32 << 20
+    options.max_mem = 12 << 20
     return options
 
 

@@ -12,7 +12,7 @@ from taorun.diagnose.values import Phase, Progress
 STRAGGLING_STEPS = 5
 
 _MAX_EPOCH_LOSSES = 2000
-_READ_WHOLE = 8192
+_READ_WHOLE = 32 * 1024
 _READ_TAIL = 256
 
 
@@ -36,9 +36,11 @@ class Tracker:
     def progress(self) -> Progress:
         return Progress(self.epoch, self.epochs, self.step, self.loss, self.steps + self.other_advances)
 
-    def skim(self, text: bytes, start: int, end: int) -> None:
-        """Follows the lines of text[start:end]: all of a short stretch, the telling ones of a flood."""
-        for line in _telling_lines(text, start, end):
+    def skim(self, text: bytes, start: int, end: int, *, alarmed: bool) -> None:
+        """Follows the lines of text[start:end]: all of a short text, the telling ones of a flood."""
+        # After an alarm, enough frames to tell that training went on, at two frames a step.
+        frames = 2 * STRAGGLING_STEPS + 4 if alarmed else 3
+        for line in _telling_lines(text, start, end, frames):
             self.read(line)
 
     def read(self, line: bytes) -> bool:
@@ -99,12 +101,11 @@ class Tracker:
                 del self.epoch_losses[next(iter(self.epoch_losses))]
 
 
-def _telling_lines(text: bytes, start: int, end: int) -> Iterable[bytes]:
-    if end - start <= _READ_WHOLE:
+def _telling_lines(text: bytes, start: int, end: int, frames: int) -> Iterable[bytes]:
+    if len(text) <= _READ_WHOLE or end - start <= _READ_TAIL:
         return text[start:end].split(b"\n")
     lines = {}
-    # Enough losses to tell that training went on, at two frames a step; and the epoch that they are in.
-    for word, count in ((b"oss", 2 * STRAGGLING_STEPS + 4), (b"Epoch ", 3)):
+    for word, count in ((b"oss", frames), (b"Epoch ", frames)):
         before = end
         for _ in range(count):
             if (found := text.rfind(word, start, before)) < 0:

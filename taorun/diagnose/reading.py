@@ -7,12 +7,12 @@ from taorun.diagnose.catalogue import Catalogue, Signature
 from taorun.diagnose.details import read_details
 from taorun.diagnose.lines import MAX_QUOTE, line_around, quote
 from taorun.diagnose.patterns import compile_one, lenient
-from taorun.diagnose.progress import Tracker
+from taorun.diagnose.progress import STRAGGLING_STEPS, Tracker
 from taorun.diagnose.values import FATAL, Evidence, Finding, Role
 
 _RECENT = 8192
 _TRACEBACK_CONTEXT = 4  # lines, which is two frames
-_IGNORED_TRACEBACK = 100  # lines at most
+_IGNORED_TRACEBACK = 60  # lines at most
 _NAN_LOSS = Signature("nan_loss", Role.CAUSE, lenient(r"loss\S*\s*[:=]\s*[-+]?(nan|inf)"))
 _SAYS_LITTLE = (Role.VAGUE, Role.BUG, Role.EXCEPTION)
 
@@ -25,6 +25,7 @@ class Reading:
     findings: dict[tuple[str, Role], Finding] = field(default_factory=dict)
     success: Evidence | None = None  # the job's word that it reached the end
     success_steps: int = 0
+    passed_at: int = 0  # the line of TAO's PASS, which says no more than an exit status of 0
     line: int = 1  # the number of the next line
     recent: bytes = b""  # the last few kilobytes
     ignored_until: int = 0  # the line up to which a traceback is one that Python itself ignores
@@ -38,16 +39,20 @@ class Reading:
         position = counted = 0
         while position < len(text) and (hit := self.catalogue.trigger.search(text, position)):
             start, end = line_around(text, min(hit.start(), len(text) - 1))
-            self.tracker.skim(text, position, start)
+            self._skim(text, position, start)
             self.line += block.count(b"\n", counted, start)
             self._examine(text, start, end)
             position, counted = end + 1, start
-        self.tracker.skim(text, position, len(text))
+        self._skim(text, position, len(text))
         self.line += block.count(b"\n", counted)
         self.recent = (self.recent + block[-_RECENT:])[-_RECENT:]
 
     def steps_since(self, finding: Finding) -> int:
         return self.tracker.steps - finding.steps
+
+    def suspects(self) -> list[Finding]:
+        """The findings that at most a few straggling steps have followed."""
+        return [each for each in self.findings.values() if self.steps_since(each) <= STRAGGLING_STEPS]
 
     def said_success(self) -> bool:
         """A success line counts unless another run has trained since."""
@@ -59,6 +64,10 @@ class Reading:
         roles = (Role.CAUSE, Role.VERDICT) if self.said_success() else FATAL
         return [each for each in self.findings.values() if each.role in roles and not self.steps_since(each)]
 
+    def _skim(self, text: bytes, start: int, end: int) -> None:
+        if start < end:
+            self.tracker.skim(text, start, end, alarmed=bool(self.suspects()))
+
     def _examine(self, text: bytes, start: int, end: int) -> None:
         line = text[start:end]
         if self.tracker.read(line):
@@ -67,11 +76,9 @@ class Reading:
         ignored = self.line <= self.ignored_until
         if markers:
             self._mark(markers, line)
-        if signature is None:
+        if signature is None or "ignored" in markers:
             return
-        if ignored and signature.role is not Role.VERDICT and signature.kind != "interrupted":
-            return
-        if "ignored" in markers:
+        if ignored and signature.role is not Role.VERDICT:
             return
         if signature.role in _SAYS_LITTLE and not signature.from_user and "exception" in markers:
             before = (self.recent[-2048:] if start < 2048 else b"") + text[max(start - 2048, 0) : start]
@@ -80,7 +87,9 @@ class Reading:
         self._note(signature, line)
 
     def _mark(self, markers: set[str], line: bytes) -> None:
-        if "ignored" in markers:
+        if "telemetry" in markers and self.line > self.ignored_until:
+            self._retract_traceback()
+        if markers & {"ignored", "telemetry"}:
             self.ignored_until = self.line + _IGNORED_TRACEBACK
         elif "exception" in markers:
             self.ignored_until = 0
@@ -90,8 +99,18 @@ class Reading:
             self.tracker.epochs = int(count[0]) or None
         if "start" in markers:
             self.success, self.tracker.last_epoch_done = None, False
-        if "success" in markers:
+        if "passed" in markers:
+            self.passed_at = self.line
+        if "success" in markers or ("other_success" in markers and not self.tracker.steps):
             self.success, self.success_steps = Evidence(self.line, quote(line)), self.tracker.steps
+
+    def _retract_traceback(self) -> None:
+        """Only its frames show that a traceback is about the upload of usage statistics."""
+        self.findings = {
+            key: each
+            for key, each in self.findings.items()
+            if each.role is not Role.ENDING or self.line - each.line > 2 * _TRACEBACK_CONTEXT
+        }
 
     def _note(self, signature: Signature, line: bytes) -> None:
         key = (signature.pattern, signature.role)

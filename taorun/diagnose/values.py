@@ -22,7 +22,7 @@ class Role(str, Enum):
     VERDICT = "verdict"  # the job's own word that it failed
     ENDING = "ending"  # a traceback or a crash: something failed, no telling what
     BUG = "bug"  # an exception that no trouble with the machine would raise
-    EXCEPTION = "exception"  # any other exception
+    EXCEPTION = "exception"  # any other exception, or a shell's complaint
 
 
 FATAL = frozenset({Role.CAUSE, Role.VAGUE, Role.FALLOUT, Role.VERDICT, Role.ENDING})

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from taorun.diagnose.catalogue import Catalogue
 from taorun.diagnose.lines import quote
-from taorun.diagnose.progress import STRAGGLING_STEPS
 from taorun.diagnose.reading import Reading
 from taorun.diagnose.values import FATAL, UNKNOWN, Diagnosis, Evidence, Finding, Role
 
@@ -23,7 +22,7 @@ _JUST_ENDS = (
 
 
 def judge(reading: Reading, exit_status: int | None, finished: bool) -> Diagnosis:
-    recent = [each for each in reading.findings.values() if reading.steps_since(each) <= STRAGGLING_STEPS]
+    recent = reading.suspects()
     ended = finished or reading.said_success() or reading.tracker.last_epoch_done
     if exit_status or _shows_failure(reading, recent, exit_status, ended=ended, finished=finished):
         return _failure(reading, recent, exit_status)
@@ -41,8 +40,13 @@ def _shows_failure(
     # A trainer that is told to stop first finishes the step under way.
     if any(each.kind == "interrupted" and each.role is Role.CAUSE for each in recent):
         return True
-    if ended or exit_status is not None:
+    if finished or exit_status is not None:
         return False
+    if ended:  # but the log may go on with a crash, or with the next command
+        settled = max(reading.success.line if reading.success else 0, reading.passed_at)
+        return any(
+            each.role in FATAL and each.line > settled and not reading.steps_since(each) for each in recent
+        )
     # With nothing else to go by, a log that ends on an error or an alarm ended because of it.
     return any(
         each.role is not Role.HINT and reading.steps_since(each) <= (2 if each.role in FATAL else 0)
@@ -64,6 +68,9 @@ def _failure(reading: Reading, recent: Sequence[Finding], exit_status: int | Non
     kind = reading.catalogue.kinds[root.kind]
     support = [root, *(each for each in recent if each.kind == root.kind and each is not root)]
     quoted = {each.text: Evidence(each.line, each.text) for each in reversed(support[:_MAX_EVIDENCE])}
+    details = {name: value for each in reversed(support) for name, value in each.details.items()}
+    if "full_key" in details:  # OmegaConf gives the dotted path on a line of its own
+        details["key"] = details.pop("full_key")
     return Diagnosis(
         "failed",
         kind=kind.name,
@@ -72,7 +79,7 @@ def _failure(reading: Reading, recent: Sequence[Finding], exit_status: int | Non
         advice=root.advice or kind.advice,
         # TensorFlow logs an error before the traceback that shows where it happened.
         phase="validation" if phase == "validation" else root.phase,
-        details={name: value for each in reversed(support) for name, value in each.details.items()},
+        details=details,
     )
 
 
@@ -91,9 +98,18 @@ def _root_cause(reading: Reading, recent: Sequence[Finding], *, guess: bool) -> 
         suspects = [each for each in suspects if each.kind != "interrupted"]
 
     named = sorted((each for each in suspects if each.kind != UNKNOWN), key=lambda each: not each.from_user)
-    roles = [Role.CAUSE, Role.VAGUE]
-    if not any(each.role is Role.BUG for each in suspects):
-        roles += [Role.ALARM, Role.FALLOUT, Role.ENDING, *([Role.HINT] if guess else [])]
+    roles = [Role.CAUSE, Role.VAGUE, Role.ALARM, Role.FALLOUT, Role.ENDING]
+    if bug := next((each for each in suspects if each.role is Role.BUG), None):
+        # A bug would come back on a retry, whatever warnings came before it and whatever fell after it.
+        named = [
+            each
+            for each in named
+            if each.role in (Role.CAUSE, Role.VAGUE)
+            or (each.role is Role.FALLOUT and each.line < bug.line)
+            or reading.catalogue.kinds[each.kind].action == "stop"
+        ]
+    elif guess:
+        roles.append(Role.HINT)
     root = next((each for role in roles for each in named if each.role is role), None)
     return root and _most_specific(root, recent, reading.catalogue)
 

@@ -1,0 +1,106 @@
+import gzip
+import io
+import json
+
+import pytest
+
+from taorun.diagnose import Evidence, LogError, explain_stream, notebook
+from tests.diagnose.helpers import CATALOGUE, OOM, steps
+
+# Both the progress and the message need the start of their lines.
+LINES = ["RuntimeError: CUDA out of memory", *(f"{n}/9 [=>..] - loss: 1.5" for n in range(1, 9)), "Killed"]
+LOG = "".join(line + "\n" for line in LINES)
+
+
+class Pipe:
+    """Can't seek, and gives a few bytes at a time."""
+
+    def __init__(self, data):
+        self._data = io.BytesIO(data)
+
+    def read(self, size):
+        return self._data.read(min(size, 7))
+
+
+def explain(data):
+    return explain_stream(Pipe(data), CATALOGUE)
+
+
+def prefixed(prefix):
+    return "".join(f"{prefix}{line}\n" for line in LINES).encode()
+
+
+def ipynb(*cells):
+    cells = [{"cell_type": "code", "source": [source], "outputs": outputs} for source, outputs in cells]
+    return json.dumps({"cells": cells, "nbformat": 4}, indent=1).encode()
+
+
+def stream(text):
+    return [{"output_type": "stream", "text": text.splitlines(keepends=True)}]
+
+
+FORMS = {
+    "plain": LOG.encode(),
+    "CRLF": LOG.replace("\n", "\r\n").encode(),
+    **{name: LOG.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
+    "gzip": gzip.compress(LOG.encode()),
+    "gzip, joined and padded": gzip.compress(LOG[:50].encode()) + gzip.compress(LOG[50:].encode()) + bytes(9),
+    "gzip, cut short": gzip.compress(LOG.encode())[:-8],
+    "gzip of UTF-16": gzip.compress(LOG.encode("utf-16")),
+    "docker logs -t": prefixed("2024-05-01T10:00:00.123456789Z "),
+    "docker compose": prefixed("train-1  | "),
+    "kubelet": prefixed("2024-05-01T10:00:00.1+02:00 stderr F "),
+    "kubectl": prefixed("[pod/train/tao] 2024-05-01T10:00:00Z "),
+    "json-file": "".join(
+        json.dumps({"log": line + "\n", "stream": "stdout"}) + "\n" for line in LINES
+    ).encode(),
+    "notebook": ipynb(("!tao ssd train", stream(LOG))),
+}
+
+
+@pytest.mark.parametrize("data", FORMS.values(), ids=FORMS)
+def test_every_form_reads_alike(data):
+    diagnosis = explain(data)
+    assert (diagnosis.kind, diagnosis.evidence) == ("host_oom", (Evidence(10, "Killed"),))
+
+
+def test_gzip_that_unpacks_to_many_chunks():
+    assert explain(gzip.compress(b"line\n" * 300_000 + OOM.encode())).evidence[0].line == 300_001
+
+
+def test_an_empty_log_just_ends():
+    assert explain(b"").outcome == "unknown"
+
+
+def test_a_notebook_is_judged_by_its_first_failed_tao_cell():
+    error = [{"output_type": "error", "traceback": ["\x1b[0;31mFileNotFoundError\x1b[0m: /a"]}]
+    diagnosis = explain(
+        ipynb(("open('/tao/a')", error), ("!tao ssd train", stream(OOM)), ("!tao ssd export", error))
+    )
+    assert (diagnosis.kind, diagnosis.details["cell"], diagnosis.evidence[0].line) == ("gpu_oom", "2", 2)
+
+
+def test_a_notebook_that_trained_succeeded():
+    trained = stream(steps(1, 3) + "Training finished successfully.")
+    assert explain(ipynb(("!tao ssd train", trained), ("!tao info", stream("4.0.1")))).outcome == "succeeded"
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (b"\x1f\x8b" + b"junk" * 9, "damaged gzip"),
+        (b"PK\x03\x04", "zip archive"),
+        (b'{"cells": [', "not valid JSON"),
+        (b'{"cells": [3]}', "format 4"),
+        (ipynb(("!tao ssd train", [])), "no saved output"),
+    ],
+)
+def test_what_is_no_log_is_refused(data, reason):
+    with pytest.raises(LogError, match=reason):
+        explain(data)
+
+
+def test_a_notebook_over_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(notebook, "MAX_NOTEBOOK_MB", 0)
+    with pytest.raises(LogError, match="over 0 MB"):
+        explain(FORMS["notebook"])
