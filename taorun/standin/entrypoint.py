@@ -83,13 +83,14 @@ def _refuse(error: Exception) -> int:
 def _wait(worker: int) -> bool:
     """Whether TAO would say that the job passed, as it does after Ctrl-C."""
     try:
-        return os.waitpid(worker, 0)[1] == 0
+        os.waitid(os.P_PID, worker, os.WEXITED | os.WNOWAIT)  # unreaped, as Ctrl-C may come just now
     except KeyboardInterrupt:
         time.sleep(0.25)  # as long as subprocess.run gives a child before killing it
         os.kill(worker, signal.SIGKILL)
         os.waitpid(worker, 0)
         write(sys.stdout, "Command was interrupted.\n")
         return True
+    return os.waitpid(worker, 0)[1] == 0
 
 
 def _announce(machine: Machine, *, passed: bool) -> int:

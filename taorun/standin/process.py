@@ -6,6 +6,7 @@ import signal
 import subprocess
 import termios
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -72,10 +73,12 @@ class Process:
                 os.kill(self._child.pid, number)
 
     def kill(self) -> None:
-        """Ends it and whatever it started."""
+        """Ends it and whatever it started, and returns once they are gone."""
         with self._reaping:
             if self._child.returncode is None:
                 os.killpg(self._child.pid, signal.SIGKILL)
+                while _group_lives(self._child.pid):
+                    time.sleep(0.002)
                 self._child.wait()
 
     def _feed(self, client: Connection) -> None:
@@ -91,6 +94,16 @@ class Process:
                     case Frame.INTERRUPT, _:
                         self.signal(signal.SIGINT)
         os.close(self._input)
+
+
+def _group_lives(group: int) -> bool:
+    """Zombies don't count, and a signal can't tell them apart."""
+    for entry in Path("/proc").iterdir():
+        with suppress(OSError, ValueError):
+            state, _, its_group, *_ = (entry / "stat").read_bytes().rpartition(b") ")[2].split()
+            if int(its_group) == group and state != b"Z":
+                return True
+    return False
 
 
 def _close_pipe(descriptor: int) -> None:
