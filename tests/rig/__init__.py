@@ -1,0 +1,1 @@
+"""Real components on test benches: the `tao` launcher (`launchers`) and pynvml (`nvml`)."""
