@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from taorun.diagnose.catalogue import Catalogue
-from taorun.diagnose.logfile import read_text, unwrap
+from taorun.diagnose.logfile import plain_spaces, read_text, unwrap
 from taorun.diagnose.notebook import Cell, is_notebook, read_cells
 from taorun.diagnose.scanner import Scanner
 from taorun.diagnose.values import Diagnosis, Evidence
@@ -21,7 +21,7 @@ def explain_stream(stream: BinaryIO, catalogue: Catalogue) -> Diagnosis:
 
 def _explain(chunks: Iterable[bytes], catalogue: Catalogue) -> Diagnosis:
     scanner = Scanner(catalogue)
-    for chunk in chunks:
+    for chunk in plain_spaces(chunks):
         scanner.feed(chunk)
     return scanner.diagnose()
 

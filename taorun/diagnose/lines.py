@@ -7,7 +7,7 @@ _MAX_PENDING = 64 * 1024
 _OVERLAP = 2048
 MAX_QUOTE = 300
 
-# Each with the bytes that betray it: looking for those is far cheaper than running the expression.
+# Each with the bytes that betray it: looking for one byte is cheapest, and running the expression dearest.
 _DECORATIONS = (
     (b"\x1b", re.compile(rb"\x1b(?:\[[0-?]{0,40}[@-~]|\([AB0])")),  # colours, cursor movement
     (b"]<std", re.compile(rb"\[\d{1,5}(?:,\d{1,5})?\]<std(?:out|err)>:")),  # mpirun --tag-output
@@ -42,7 +42,7 @@ class LineBuffer:
 
 def _undecorated(block: bytes) -> bytes:
     for sign, decoration in _DECORATIONS:
-        if sign[-1:] in block and sign in block:
+        if all(byte in block for byte in sign) and sign in block:
             block = decoration.sub(b"", block)
     return block
 

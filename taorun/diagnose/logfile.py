@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import BinaryIO
 
@@ -61,6 +61,17 @@ def unwrap(head: bytes, chunks: Chunks) -> Chunks:
     if _STAMP.search(b"\n" + head):
         return (_STAMP.sub(b"\n", b"\n" + block)[1:] for block in _whole_lines(chunks))
     return chunks
+
+
+def plain_spaces(chunks: Iterable[bytes]) -> Chunks:
+    """Text copied from a web page has no-break spaces where the job wrote ordinary ones."""
+    held = b""
+    for chunk in chunks:
+        data = held + chunk
+        held = b"\xc2" if data.endswith(b"\xc2") else b""  # perhaps the first half of one
+        data = data.removesuffix(held)
+        yield data.replace(b"\xc2\xa0", b" ") if b"\xc2" in data else data
+    yield held
 
 
 def _read(stream: BinaryIO) -> Chunks:

@@ -43,6 +43,7 @@ FORMS = {
     "plain": LOG.encode(),
     "CRLF": LOG.replace("\n", "\r\n").encode(),
     **{name: LOG.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
+    "no-break spaces": LOG.replace(" ", "\xa0").encode(),
     "gzip": gzip.compress(LOG.encode()),
     "gzip, joined and padded": gzip.compress(LOG[:50].encode()) + gzip.compress(LOG[50:].encode()) + bytes(9),
     "gzip, cut short": gzip.compress(LOG.encode())[:-8],
