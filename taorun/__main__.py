@@ -1,0 +1,5 @@
+import sys
+
+from taorun.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""One attempt, watched: its output, its pace, its GPUs, its end."""

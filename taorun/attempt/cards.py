@@ -1,0 +1,142 @@
+"""The job's GPUs during one attempt: peaks, whether they work, and who else is on them."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from taorun.host.nvml import Card, Nvml
+from taorun.host.processes import name_of
+
+# A desktop's few hundred MiB are no reason to wait; a quarter of the card is.
+_CROWDED = 0.25
+_SETTLED_MIB = 256
+_BUSY_PERCENT = 10
+_FIRST_INTERVAL, _LONGEST_INTERVAL = 0.1, 1.0
+
+
+def is_crowded(card: Card, others_mib: int | None) -> bool:
+    return bool(card.total_mib and (others_mib or 0) >= card.total_mib * _CROWDED)
+
+
+def pick(cards: Iterable[Card] | None, name: str | None) -> Card | None:
+    return next((card for card in cards or () if name and card.is_called(name)), None)
+
+
+@dataclass
+class _Peaks:
+    latest: Card
+    before: Card
+    used_mib: int | None = None
+    utilisation: int | None = None
+    holders: dict[int, int | None] = field(default_factory=dict)
+    names: dict[int, str | None] = field(default_factory=dict)
+    last_with_job: Mapping[int, int | None] = field(default_factory=dict)
+
+    def add(self, card: Card) -> None:
+        self.latest = card
+        self.used_mib = _highest(self.used_mib, card.used_mib)
+        self.utilisation = _highest(self.utilisation, card.utilisation)
+        for pid, mib in (card.holders or {}).items():
+            self.holders[pid] = _highest(self.holders.get(pid), mib)
+            if pid not in self.names:
+                self.names[pid] = name_of(pid)
+
+
+class CardWatch:
+    """Samples in a thread of its own, so that a slow driver never holds up the job's output."""
+
+    def __init__(self, nvml: Nvml, names: Mapping[int, str | None]) -> None:
+        """`names` has the host's name for each of the job's GPUs."""
+        self._nvml, self._names = nvml, names
+        cards = nvml.read()
+        self._peaks = {gpu: _Peaks(card, card) for gpu, name in names.items() if (card := pick(cards, name))}
+        self._ours: set[int] = set()
+        self._done = threading.Event()
+        self._sampler = threading.Thread(target=self._sample_until_done, daemon=True)
+
+    def start(self) -> None:
+        if self._peaks:
+            self._sampler.start()
+
+    def stop(self) -> None:
+        self._done.set()
+        if self._sampler.is_alive():
+            self._sampler.join()
+
+    def claim(self, pids: Iterable[int]) -> None:
+        """These processes are the job's own."""
+        self._ours.update(pids)
+
+    @property
+    def is_busy(self) -> bool | None:
+        known = [
+            peaks.latest.utilisation for peaks in self._peaks.values() if peaks.latest.utilisation is not None
+        ]
+        return max(known) >= _BUSY_PERCENT if known else None
+
+    def settle(self, wait: Callable[[Callable[[], bool]], bool]) -> bool:
+        """Waits for the job's memory to come back, and says whether it did."""
+        return wait(self._has_settled)
+
+    def crowded(self) -> tuple[int, ...]:
+        """The GPUs on which others held much of the memory when the job died. Call after `settle`."""
+        found = []
+        for gpu, peaks in self._peaks.items():
+            beside_job = sum(mib or 0 for pid, mib in peaks.last_with_job.items() if pid not in self._ours)
+            if not peaks.last_with_job:  # it was never seen on the card, or cannot be told from others
+                beside_job = peaks.before.used_mib or 0
+            if is_crowded(peaks.latest, max(beside_job, peaks.latest.used_mib or 0)):
+                found.append(gpu)
+        return tuple(found)
+
+    def report(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "index": peaks.before.index,
+                "name": peaks.before.name,
+                "peak_mib": peaks.used_mib,
+                "total_mib": peaks.before.total_mib,
+                "peak_utilisation": peaks.utilisation,
+                "others": [
+                    {"pid": pid, "name": peaks.names[pid], "peak_mib": mib}
+                    for pid, mib in peaks.holders.items()
+                    if self._is_other(pid, peaks)
+                ],
+            }
+            for peaks in self._peaks.values()
+        ]
+
+    def _is_other(self, pid: int, peaks: _Peaks) -> bool:
+        # Inside a container NVML gives the host's process ids, which match none of ours. Then only
+        # those that were there before the job, or are still there after it, are surely others'.
+        outlived = pid in (peaks.before.holders or {}) or pid in (peaks.latest.holders or {})
+        return pid not in self._ours and (outlived or bool(peaks.last_with_job))
+
+    def _has_settled(self) -> bool:
+        self._sample()
+        return all(self._is_back(peaks) for peaks in self._peaks.values())
+
+    def _is_back(self, peaks: _Peaks) -> bool:
+        now, before = peaks.latest, peaks.before
+        arrived = {pid: mib for pid, mib in (now.holders or {}).items() if pid not in (before.holders or {})}
+        others = sum(mib or 0 for pid, mib in arrived.items() if pid not in self._ours and name_of(pid))
+        return (now.used_mib or 0) - others <= (before.used_mib or 0) + _SETTLED_MIB
+
+    def _sample_until_done(self) -> None:
+        interval = _FIRST_INTERVAL  # many jobs die in their first seconds
+        while not self._done.wait(interval) and not self._nvml.is_off:
+            self._sample()
+            interval = min(_LONGEST_INTERVAL, interval * 1.1)
+
+    def _sample(self) -> None:
+        cards = self._nvml.read() if self._peaks else None
+        for gpu, peaks in self._peaks.items():
+            if card := pick(cards, self._names[gpu]):
+                peaks.add(card)
+                if card.holders and not self._ours.isdisjoint(card.holders):
+                    peaks.last_with_job = card.holders
+
+
+def _highest(*values: int | None) -> int | None:
+    return max((value for value in values if value is not None), default=None)

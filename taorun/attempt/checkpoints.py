@@ -1,0 +1,104 @@
+"""The checkpoints in a results folder, and whether each was written to its end."""
+
+import os
+import re
+import zipfile
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from taorun.tao.job import Job
+from taorun.tao.networks import Network
+from taorun.tao.plan import Checkpoint
+
+_SUBFOLDERS = ("", "weights", "train")
+_HDF5 = b"\x89HDF\r\n\x1a\n"
+# An encrypted checkpoint shows nothing but its size, which hardly varies within a run.
+_LIKE_ITS_ELDER = 0.98
+
+
+def find_checkpoints(job: Job, results: str | None) -> list[Checkpoint] | None:
+    """Oldest first. None where the host cannot look."""
+    root = job.to_host(results)
+    if results is None or root is None:
+        return None
+    try:
+        files = [path for subfolder in _SUBFOLDERS for path in _entries(root / subfolder)]
+    except OSError:
+        return None
+    described = (_describe(job.network, results, root, path) for path in files)
+    found = sorted((each for each in described if each), key=lambda each: each.order)
+    checked, elder_size = [], 0
+    for checkpoint in found:
+        complete, size = _is_complete(root / checkpoint.name, elder_size)
+        checked.append(replace(checkpoint, complete=complete))
+        elder_size = size if complete and checkpoint.epoch else elder_size
+    return checked
+
+
+def last_change_ns(job: Job, results: str | None) -> int:
+    """When a checkpoint was last added: far cheaper than looking at each."""
+    root, latest = job.to_host(results), 0
+    for subfolder in _SUBFOLDERS if root else ():
+        with suppress(OSError):
+            latest = max(latest, Path(root or "", subfolder).stat().st_mtime_ns)
+    return latest
+
+
+def has_latest_link(job: Job, results: str | None) -> bool:
+    """From release 5.5, PyTorch networks resume from such a link by themselves."""
+    root = job.to_host(results)
+    return root is not None and any(any((root / folder).glob("*_latest.pth")) for folder in _SUBFOLDERS)
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return list(folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def _describe(network: Network, results: str, root: Path, path: Path) -> Checkpoint | None:
+    match = re.fullmatch(network.checkpoint, path.name) if network.checkpoint else None
+    if match is None:
+        return None
+    numbers = {name: int(digits) for name, digits in match.groupdict().items() if digits}
+    # An error before the first step also leaves a checkpoint.
+    epoch = 0 if numbers.get("step") == 0 else numbers.get("epoch", numbers.get("index", 0) + 1)
+    beside = [path.with_suffix(suffix) for suffix in network.weights_suffixes] or [path]
+    weights = next((str(file.relative_to(root)) for file in beside if _is_complete(file, 0)[0]), None)
+    try:
+        written_ns = path.stat().st_mtime_ns
+    except OSError:
+        return None
+    return Checkpoint(
+        results, str(path.relative_to(root)), epoch, numbers.get("step", 0), True, written_ns, weights
+    )
+
+
+def _is_complete(path: Path, elder_size: int) -> tuple[bool, int]:
+    """Also gives its size."""
+    try:
+        is_folder = path.is_dir()
+        size = sum(file.stat().st_size for file in path.rglob("*")) if is_folder else path.stat().st_size
+        head = b""
+        if not is_folder and os.access(path, os.R_OK):
+            with path.open("rb") as file:
+                head = file.read(64)
+    except OSError:
+        return False, 0
+    if head.startswith(b"PK\x03\x04"):
+        return zipfile.is_zipfile(path), size
+    if head.startswith(_HDF5) and (end := _hdf5_end(head)) and end > size:
+        return False, size
+    # HDF5 updates that address last, so a file that was never closed passes the test above.
+    return size > 0 and size >= elder_size * _LIKE_ITS_ELDER, size
+
+
+def _hdf5_end(head: bytes) -> int | None:
+    """The superblock's end-of-file address, for the usual eight-byte offsets."""
+    if len(head) < 56:
+        return 56
+    version = head[8]
+    offset_size, at = (head[13], 40 + 4 * version) if version < 2 else (head[9], 28)
+    return int.from_bytes(head[at : at + 8], "little") if offset_size == 8 else None

@@ -1,0 +1,63 @@
+"""Files that the job appends to, across runs too: `status.json` and its `--log_file`."""
+
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+_MOST_AT_ONCE = 8 << 20
+_FINISHED = re.compile(r"(?i)\btrain(ing)? finished successfully")
+
+
+class GrowingFile:
+    """Gives what is added from now on. Until then the file need not exist."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            self._offset = path.stat().st_size
+        except OSError:
+            self._offset = 0
+
+    def read(self) -> bytes:
+        try:
+            size = self._path.stat().st_size
+            if size == self._offset or not self._path.is_file():
+                return b""
+            with self._path.open("rb") as file:
+                file.seek(self._offset if size > self._offset else 0)
+                data = file.read(_MOST_AT_ONCE)
+                self._offset = file.tell()
+        except OSError:
+            return b""
+        return data
+
+
+class StatusFiles:
+    """What this attempt has written to `status.json`."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self.finished = False
+        self.was_interrupted = False
+        self.steps = 0  # records that show training going on
+        self._unfinished = {GrowingFile(path): b"" for path in paths}
+
+    def read(self) -> None:
+        for file, unfinished in self._unfinished.items():
+            while data := file.read():
+                *lines, unfinished = (unfinished + data).split(b"\n")
+                unfinished = self._unfinished[file] = unfinished[-_MOST_AT_ONCE:]
+                for line in lines:
+                    self._take(line)
+
+    def _take(self, line: bytes) -> None:
+        try:
+            record = json.loads(line)
+            status, message = record.get("status"), str(record.get("message", ""))
+        except (ValueError, AttributeError, RecursionError):
+            return
+        self.was_interrupted |= status == "FAILURE" and "interrupted" in message.lower()
+        # Evaluation during training reports SUCCESS too, so only the last word counts.
+        ends = bool(_FINISHED.search(message)) or (status == "SUCCESS" and "evaluat" not in message.lower())
+        self.finished = ends or (self.finished and status != "FAILURE" and "epoch" not in record)
+        self.steps += status == "RUNNING"

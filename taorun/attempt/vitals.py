@@ -1,0 +1,73 @@
+"""Gathers the signs of life that `Pace` weighs."""
+
+import psutil
+
+from taorun.attempt.cards import CardWatch
+from taorun.attempt.checkpoints import last_change_ns
+from taorun.attempt.files import GrowingFile, StatusFiles
+from taorun.attempt.output import Output
+from taorun.attempt.pace import Signs
+from taorun.attempt.running import RunningJob
+from taorun.host.memory import HostMemory
+from taorun.host.processes import any_stopped, cpu_seconds, in_container
+from taorun.tao.job import Job
+
+_BUSY_CPU = 0.05  # of one core
+_FIRST_CENSUS, _LONGEST_CENSUS = 0.1, 5.0
+
+
+class Vitals:
+    """Made before the job starts, so that only what this attempt writes counts."""
+
+    def __init__(self, job: Job, results: str | None, output: Output, cards: CardWatch) -> None:
+        self._job, self._results, self._output, self._cards = job, results, output, cards
+        root = job.to_host(results)
+        self.status = StatusFiles([root / "status.json", root / "train" / "status.json"] if root else [])
+        self.memory = HostMemory()
+        log_path = job.to_host(job.text("--log_file"))
+        self._log_file = GrowingFile(log_path) if log_path else None
+        # With its output in a file that the host cannot see, a healthy job looks like a hung one.
+        self.is_blind = job.arguments.has("--log_file") and not log_path and not root
+        self._seen = self._advances()
+        self._processes: set[psutil.Process] = set()
+        self._census_every, self._since_census = _FIRST_CENSUS, 0.0
+        self._cpu_seconds = 0.0
+        self._cpu_is_busy: bool | None = None
+
+    def read_files(self) -> None:
+        self.status.read()
+        while self._log_file and (data := self._log_file.read()):
+            self._output.add(self._log_file, data)
+
+    def signs(self, running: RunningJob, seconds: float) -> Signs:
+        self.read_files()
+        self._since_census += seconds
+        if self._since_census >= self._census_every:
+            self._take_census(running)
+        seen, self._seen = self._seen, self._advances()
+        if advanced := seen != self._seen:
+            self._output.forget_what_was_said()
+        spoke = self._output.said_something_new() or self.is_blind
+        return Signs(
+            advanced=advanced,
+            spoke=spoke,
+            busy=self._cards.is_busy or self._cpu_is_busy,
+            stopped=not (advanced or spoke) and any_stopped(self._processes),
+            fatal=self._output.fatal_kind,
+        )
+
+    def _advances(self) -> tuple[int, int, int]:
+        return self._output.progress.advances, self.status.steps, last_change_ns(self._job, self._results)
+
+    def _take_census(self, running: RunningJob) -> None:
+        container = running.container()
+        inside = in_container(container.id) if container else set()
+        self._processes = running.family.members() | inside
+        self._cards.claim(process.pid for process in self._processes)
+        self.memory.sample()
+        before, self._cpu_seconds = self._cpu_seconds, cpu_seconds(self._processes)
+        is_seen = bool(inside) or not self._job.site.in_container
+        self._cpu_is_busy = (
+            abs(self._cpu_seconds - before) > self._since_census * _BUSY_CPU if is_seen else None
+        )
+        self._since_census, self._census_every = 0, min(_LONGEST_CENSUS, self._census_every * 1.25)

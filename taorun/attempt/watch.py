@@ -1,0 +1,143 @@
+"""Runs one attempt to its end, and says how it went."""
+
+import time
+from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol
+
+from taorun.attempt.cards import CardWatch
+from taorun.attempt.output import Output
+from taorun.attempt.pace import Pace
+from taorun.attempt.running import Launch, RunningJob
+from taorun.attempt.vitals import Vitals
+from taorun.diagnose import Catalogue, Diagnosis, Progress
+from taorun.host.child import StartError
+from taorun.host.console import Console
+from taorun.host.containers import Container
+from taorun.options import Options
+from taorun.tao.job import Job
+
+Ending = Literal["exit", "fatal", "hang", "cancel", "time"]
+_TICK = 0.25
+
+
+class Observer(Protocol):
+    def output(self, data: bytes) -> None: ...
+    def note(self, text: str) -> None: ...
+    def tick(self, progress: Progress, container: Container | None) -> None: ...
+
+
+@dataclass(frozen=True)
+class Result:
+    diagnosis: Diagnosis
+    ending: Ending = "exit"
+    exit_status: int | None = None
+    progress: Progress = field(default_factory=Progress)
+    losses: dict[int, float] = field(default_factory=dict)
+    container: Container | None = None
+    leftovers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Watcher:
+    job: Job
+    options: Options
+    catalogue: Catalogue
+    console: Console
+    deadline: float | None  # on the monotonic clock
+
+    def watch(self, launch: Launch, results: str | None, cards: CardWatch, observer: Observer) -> Result:
+        output = Output(self.catalogue, observer.output, observer.note)
+        vitals = Vitals(self.job, results, output, cards)
+        try:
+            running = RunningJob(launch, self.console, output.add)
+        except StartError as error:
+            return Result(self._failure("unknown", str(error)))
+        try:
+            cards.start()
+            with running:
+                ending = self._follow(running, output, vitals, observer)
+                exit_status = running.exit_status()
+                if ending != "exit":
+                    self._end(running, ending, output, observer)
+        finally:
+            cards.stop()
+        vitals.read_files()
+        output.idle()
+        observer.tick(output.progress, running.container())
+        diagnosis = self._judge(ending, exit_status, output, vitals)
+        leftovers = tuple(running.leftovers)
+        return Result(
+            diagnosis, ending, exit_status, output.progress, output.losses, running.container(), leftovers
+        )
+
+    def _follow(self, running: RunningJob, output: Output, vitals: Vitals, observer: Observer) -> Ending:
+        pace = Pace(self.options.grace, self.options.hang_timeout)
+        last_tick, has_faltered = time.monotonic(), False
+        while True:
+            running.relay.run(_TICK)
+            if self.console.signals.cancelled_by:
+                return "cancel"
+            if running.has_exited():
+                return "exit"
+            now = time.monotonic()
+            if self.deadline is not None and now > self.deadline:
+                return "time"
+            seconds, last_tick = now - last_tick, now
+            try:
+                output.idle()
+                observer.tick(output.progress, container := running.container())
+                if verdict := pace.tick(seconds, vitals.signs(running, seconds)):
+                    if not (container and container.is_paused()):
+                        return verdict
+                    pace.restart()
+            except Exception as error:  # whatever fails here, the job is fine
+                if not has_faltered:
+                    observer.note(f"watching the job failed ({error!r}); the job goes on")
+                has_faltered = True
+
+    def _end(self, running: RunningJob, ending: Ending, output: Output, observer: Observer) -> None:
+        output.stop_scanning()
+        reasons = {
+            "fatal": "the job has not gone on since a fatal line",
+            "hang": "the job makes no progress",
+            "time": "--max-time ran out",
+            "cancel": "cancelled (a second Ctrl-C ends it at once)",
+        }
+        observer.note(f"{reasons[ending]}; ending it")
+        # A stuck job gets no Ctrl-C: it would only save a checkpoint of its broken state.
+        if ending in ("cancel", "time"):
+            running.interrupt()
+
+    def _judge(self, ending: Ending, exit_status: int | None, output: Output, vitals: Vitals) -> Diagnosis:
+        if ending in ("cancel", "time"):
+            return Diagnosis("unknown")
+        finished = vitals.status.finished
+        if ending == "fatal":
+            return output.diagnose(exit_status or 1)
+        diagnosis = output.diagnose(exit_status, finished=finished)
+        if ending == "hang" and diagnosis.outcome != "succeeded":
+            stalled = output.diagnose(1)
+            return stalled if stalled.kind == "collective_stall" else self._failure("hang")
+        if diagnosis.outcome != "failed" and vitals.status.was_interrupted:
+            return self._failure("interrupted")
+        if diagnosis.outcome == "unknown":
+            last_lines = output.diagnose(1)
+            advice = "The launcher exited 0, but nothing shows that the job ran to its end."
+            return last_lines if last_lines.kind != "unknown" else replace(last_lines, advice=advice)
+        if diagnosis.kind == "host_oom" and _was_only_killed(diagnosis) and vitals.memory.ran_out() is False:
+            advice = (
+                "The job was killed while the host had memory to spare, so someone or something ended it."
+            )
+            return replace(self._failure("interrupted", advice), evidence=diagnosis.evidence)
+        return diagnosis
+
+    def _failure(self, kind: str, advice: str | None = None) -> Diagnosis:
+        known = self.catalogue.kinds[kind]
+        return Diagnosis("failed", kind=kind, action=known.action, advice=advice or known.advice)
+
+
+def _was_only_killed(diagnosis: Diagnosis) -> bool:
+    """SIGKILL looks the same from any sender; an allocator's complaint is evidence in itself."""
+    return not any(
+        word in each.text.lower() for each in diagnosis.evidence for word in ("memory", "alloc", "oom")
+    )

@@ -1,0 +1,68 @@
+"""`taorun NET train ...`, and any other TAO command."""
+
+import os
+from collections.abc import Sequence
+from contextlib import closing
+
+from taorun.cli.common import catalogue_for, parse_here
+from taorun.errors import UsageError
+from taorun.masking import Masker
+from taorun.options import Given, Options, resolve_options
+from taorun.record.run import Run
+from taorun.record.summary import explanation, shell_line
+from taorun.tao.command import Command
+from taorun.tao.job import Job, load_job
+from taorun.tao.secrets import job_secrets
+
+
+def main(words: Sequence[str], given: Given) -> int:
+    options = resolve_options(given, os.environ)
+    command = parse_here(words)
+    if not command.trains:
+        if "detach" in given:
+            raise UsageError("--detach is for training; any other command runs once, in the foreground")
+        return _run_once(command, options)
+    return train(load_job(command), options)
+
+
+def train(job: Job, options: Options, resumed: Run | None = None) -> int:
+    catalogue = catalogue_for(options)
+    if options.dry_run:
+        from taorun.cli.dry_run import describe
+
+        print(describe(job, options, catalogue))
+        return 0
+    from taorun.supervisor.start import start_run
+
+    if options.detach:
+        from taorun.cli.detach import detach
+
+        return detach(lambda ready: start_run(job, options, catalogue, resumed=resumed, on_recorded=ready))
+    return start_run(job, options, catalogue, resumed=resumed)
+
+
+def _run_once(command: Command, options: Options) -> int:
+    from taorun.attempt.once import run_once
+    from taorun.host.child import StartError
+    from taorun.host.console import Console
+    from taorun.host.signals import Signals
+
+    masker, catalogue = Masker(job_secrets(load_job(command))), catalogue_for(options)
+    if options.dry_run:
+        print(f"{shell_line(masker.words(command.argv))}\n\nThis is no training, so it runs once, unchanged.")
+        return 0
+    with Signals() as signals, closing(Console(signals, masker.text)) as console:
+        if "train" in " ".join(command.inner).split()[1:] and not command.asks_for_help:
+            console.say("cannot find one `NET train` in this command, so it runs once, without remedies")
+        try:
+            exit_status, diagnosis = run_once(command, catalogue, console)
+        except StartError as error:
+            raise UsageError(str(error)) from None
+        if diagnosis and diagnosis.kind:
+            verdict = f"{command.network} failed: {catalogue.kinds[diagnosis.kind].title} ({diagnosis.kind})"
+            console.say(
+                explanation(
+                    verdict, [(each.line, each.text) for each in diagnosis.evidence], diagnosis.advice
+                )
+            )
+    return exit_status

@@ -1,0 +1,64 @@
+"""`taorun logs`."""
+
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from taorun.cli.common import Parser
+from taorun.errors import UsageError
+from taorun.options import Given
+from taorun.record.log import follow
+from taorun.record.run import Attempt
+from taorun.record.store import Store
+from taorun.record.summary import retry_notice, summary
+
+_POLL = 0.2
+
+
+def main(words: Sequence[str], given: Given) -> int:
+    parser = Parser("logs")
+    parser.add_argument(
+        "-f", "--follow", action="store_true", help="go on, through retries, until the run ends"
+    )
+    parser.add_argument("--attempt", type=int, metavar="N", help="start at this attempt (default: the last)")
+    parser.add_run()
+    arguments = parser.parse_args(words)
+    store = Store()
+    run = store.find(arguments.run)
+    if arguments.attempt is not None and not 1 <= arguments.attempt <= len(run.attempts):
+        parser.error(f"run {run.id} has attempts 1 to {len(run.attempts)}")
+    index = (arguments.attempt or len(run.attempts) or 1) - 1
+    if not arguments.follow:
+        if run.attempts:
+            _print(store, run.id, run.attempts[index], keep_following=False)
+        return 0
+    while index < len(run.attempts) or run.outcome == "running":
+        if index < len(run.attempts):
+            if index:
+                _say(retry_notice(*run.attempts[index - 1 : index + 1]))
+            _print(store, run.id, run.attempts[index], keep_following=True)
+            index += 1
+        else:
+            time.sleep(_POLL)
+        run = store.read(run.id)
+    _say(summary(run))
+    return 0
+
+
+def _print(store: Store, run_id: str, attempt: Attempt, *, keep_following: bool) -> None:
+    def is_growing() -> bool:
+        if not keep_following or attempt.outcome != "running":
+            return False
+        time.sleep(_POLL)
+        return store.read(run_id).attempts[attempt.number - 1].outcome == "running"
+
+    if attempt.log is None or not Path(attempt.log).is_file():
+        raise UsageError(f"attempt {attempt.number} of run {run_id} has no log")
+    for data in follow(Path(attempt.log), is_growing):
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+
+
+def _say(text: str) -> None:
+    print(f"taorun: {text}", file=sys.stderr)

@@ -1,0 +1,72 @@
+"""`taorun resume`."""
+
+import os
+import sys
+from collections.abc import Sequence
+from getpass import getpass
+
+from taorun.cli.common import Parser, parse_here
+from taorun.cli.job import train
+from taorun.errors import UsageError
+from taorun.masking import PLACEHOLDER
+from taorun.options import Given, resolve_options, split_options
+from taorun.record.run import Run
+from taorun.record.store import Store, records_home
+from taorun.supervisor.leftovers import end_leftovers
+from taorun.supervisor.start import STEERING_VARIABLES
+from taorun.tao.job import load_job
+
+
+def main(words: Sequence[str], given: Given) -> int:
+    more, words = split_options(words)
+    parser = Parser("resume")
+    parser.add_run()
+    arguments, later = parser.parse_known_args(words[:1])
+    after, extra = split_options([*later, *words[1:]])
+    if extra:
+        parser.error(f"unexpected {extra[0]}")
+    run = Store().find(arguments.run)
+    if run.outcome in ("running", "succeeded"):
+        raise UsageError(f"run {run.id} {'is still running' if run.outcome == 'running' else 'has finished'}")
+    recorded = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in run.state["options"].items()
+    }
+    options = resolve_options({**given, **more, **after}, os.environ, fallback=recorded)
+    argv = _return_to(run)
+    job = load_job(parse_here(argv))
+    if not options.dry_run and (left := end_leftovers(run)):
+        raise UsageError(f"could not end {', '.join(left)}, which run {run.id} left running")
+    return train(job, options, run)
+
+
+def _return_to(run: Run) -> list[str]:
+    """Restores the run's folder and environment, and gives its command with the secrets put back."""
+    secrets: dict[str, str] = {}
+
+    def unmask(text: str) -> str:
+        for name in set(PLACEHOLDER.findall(text)) - set(secrets):
+            secrets[name] = _secret(name)
+        return PLACEHOLDER.sub(lambda found: secrets[found[1]], text)
+
+    argv = [unmask(word) for word in run.command]
+    env = {name: unmask(value) for name, value in run.state["env"].items()}
+    os.environ["TAORUN_HOME"] = str(records_home())  # it may be relative
+    try:
+        os.chdir(unmask(run.state["cwd"]))
+    except OSError as error:
+        raise UsageError(
+            f"cannot enter {run.state['cwd']}, where run {run.id} began: {error.strerror}"
+        ) from None
+    for name in [name for name in os.environ if name.startswith(STEERING_VARIABLES)]:
+        del os.environ[name]
+    os.environ.update(env)
+    return argv
+
+
+def _secret(name: str) -> str:
+    if value := os.environ.get(f"TAORUN_{name}") or os.environ.get(name):
+        return value
+    if sys.stdin.isatty() and (value := getpass(f"taorun: the record holds no secrets; type {name}: ")):
+        return value
+    raise UsageError(f"the record holds no secrets; set {name} or TAORUN_{name} in the environment")

@@ -1,0 +1,1 @@
+"""The outside: the child and its terminal, process trees, containers, NVML."""

@@ -1,0 +1,82 @@
+"""taorun's own end of things: standard output for the job's bytes, standard error for its own words."""
+
+import os
+import shutil
+import signal
+import time
+from collections.abc import Callable
+
+from taorun.host.keyboard import Keyboard
+from taorun.host.outlet import Outlet
+from taorun.host.signals import Signals
+
+_PATIENCE_WHEN_CANCELLED = 2.0
+
+
+class Console:
+    def __init__(self, signals: Signals, mask: Callable[[str], str]) -> None:
+        self.signals = signals
+        self.keyboard = Keyboard()
+        self.out = Outlet(1)
+        self.err = self.out if os.path.sameopenfile(1, 2) else Outlet(2)
+        self._mask = mask
+        self._is_styled = os.isatty(2) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+    @property
+    def keeps_streams_apart(self) -> bool:
+        return self.err is not self.out
+
+    def size(self) -> tuple[int, int]:
+        """Rows and columns."""
+        for fd in (1, 2, 0):
+            if os.isatty(fd) and (size := os.get_terminal_size(fd)).columns:
+                return size.lines, size.columns
+        size = shutil.get_terminal_size((120, 24))
+        return min(size.lines, 0xFFFF), min(size.columns, 0xFFFF)
+
+    def say(self, text: str) -> None:
+        """Starts on a line of its own, so as not to tear a progress bar."""
+        first, newline, rest = f"taorun: {self._mask(text)}".partition("\n")
+        first = f"\x1b[1m{first}\x1b[0m" if self._is_styled else first
+        lead = "" if self.err.at_line_start else "\n"
+        self.err.write(f"{lead}{first}{newline}{rest}\n".encode(errors="replace"))
+
+    def behind(self) -> list[Outlet]:
+        return [outlet for outlet in {self.out, self.err} if outlet.is_behind]
+
+    def take_signals(self) -> set[int]:
+        """Obeys Ctrl-Z, and returns the signals since the last call."""
+        taken = self.signals.take()
+        if signal.SIGTSTP in taken:
+            self.keyboard.release()
+            os.kill(os.getpid(), signal.SIGSTOP)
+        return taken
+
+    def wait(self, seconds: float, until: Callable[[], bool] = lambda: False, every: float = 0.2) -> bool:
+        """Waits for a condition, and gives up at a cancel. Returns whether it came true."""
+        deadline = time.monotonic() + seconds
+        while not (came_true := until()) and not self.signals.cancelled_by:
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            self._idle(min(left, every))
+        return came_true
+
+    def linger(self, seconds: float, until: Callable[[], bool]) -> None:
+        """A short wait at the very end, which only a second Ctrl-C cuts short."""
+        deadline = time.monotonic() + seconds
+        while not until() and time.monotonic() < deadline and not self.signals.is_urgent:
+            self._idle(0.1)
+
+    def close(self) -> None:
+        """Hands the reader what it has not taken yet."""
+        self.keyboard.release()
+        if self.out.lost:
+            self.say(f"{self.out.lost} bytes of output were not relayed, as their reader fell too far behind")
+        self.wait(float("inf"), until=lambda: not self.behind())
+        self.linger(_PATIENCE_WHEN_CANCELLED, until=lambda: not self.behind())
+
+    def _idle(self, seconds: float) -> None:
+        self.signals.wait(seconds, [outlet.fd for outlet in self.behind()])
+        self.take_signals()
+        for outlet in self.behind():
+            outlet.catch_up()

@@ -1,0 +1,113 @@
+"""The processes of one attempt, and nobody else's."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+# Inherited by all that the job starts. Unlike a pid it is never recycled, and it outlives taorun.
+MARKER = "TAORUN_ATTEMPT_ID"
+_TIME_TO_TERMINATE = 3.0
+_TIME_TO_DIE = 20.0  # a process can take seconds to give a GPU back
+
+
+class Family:
+    """Found by marker, by descent and, while the leader is known, by its terminal's session."""
+
+    def __init__(self, marker: str, leader: int | None = None) -> None:
+        self._marker = marker
+        self._leader = leader
+        self._known: set[psutil.Process] = set()
+        self._strangers: set[psutil.Process] = set()
+
+    def members(self) -> set[psutil.Process]:
+        """Also remembers them, for when they have lost their parent and cleared their environment."""
+        everyone = set(psutil.process_iter())
+        self._known &= everyone
+        self._strangers &= everyone
+        newcomers = everyone - self._known - self._strangers
+        for process in sorted(newcomers, key=_started):  # parents first
+            (self._known if self._belongs(process) else self._strangers).add(process)
+        return {process for process in self._known if _status(process) not in (None, psutil.STATUS_ZOMBIE)}
+
+    def end(self, is_urgent: Callable[[], bool], pause: Callable[[float], None]) -> list[int]:
+        """Asks, then kills. Returns those that would not go."""
+        began = time.monotonic()
+        asked: set[psutil.Process] = set()
+        untouchable: set[psutil.Process] = set()
+        while members := self.members():
+            waited = time.monotonic() - began
+            if waited > (_TIME_TO_TERMINATE if members <= untouchable else _TIME_TO_DIE):
+                break
+            for process in members:
+                try:
+                    if waited > _TIME_TO_TERMINATE or is_urgent():
+                        process.kill()
+                    elif process not in asked:
+                        asked.add(process)
+                        process.terminate()
+                        process.resume()  # a stopped process would not see it
+                except psutil.AccessDenied:
+                    untouchable.add(process)
+                except psutil.NoSuchProcess:
+                    continue
+            pause(0.02)
+        return sorted(process.pid for process in members)
+
+    def _belongs(self, process: psutil.Process) -> bool:
+        with suppress(psutil.Error, OSError):
+            if process.pid == os.getpid():
+                return False
+            if self._leader and (process.pid == self._leader or os.getsid(process.pid) == self._leader):
+                return True
+            return process.parent() in self._known or process.environ().get(MARKER) == self._marker
+        return False
+
+
+def in_container(container_id: str) -> set[psutil.Process]:
+    """A container's processes are no descendants of its client, but their control group names it."""
+    found = set()
+    for process in psutil.process_iter():
+        with suppress(OSError):
+            if container_id in Path(f"/proc/{process.pid}/cgroup").read_text():
+                found.add(process)
+    return found
+
+
+def cpu_seconds(processes: set[psutil.Process]) -> float:
+    total = 0.0
+    for process in processes:
+        with suppress(psutil.Error):
+            times = process.cpu_times()
+            total += times.user + times.system
+    return total
+
+
+def any_stopped(processes: set[psutil.Process]) -> bool:
+    return any(
+        _status(process) in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP) for process in processes
+    )
+
+
+def name_of(pid: int) -> str | None:
+    try:
+        return psutil.Process(pid).name()
+    except psutil.Error:
+        return None
+
+
+def _status(process: psutil.Process) -> str | None:
+    try:
+        return process.status() if process.is_running() else None
+    except psutil.Error:
+        return None
+
+
+def _started(process: psutil.Process) -> tuple[float, int]:
+    try:
+        return process.create_time(), process.pid
+    except psutil.Error:
+        return 0, process.pid

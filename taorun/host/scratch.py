@@ -1,0 +1,60 @@
+"""A private folder for one attempt's derived files. They may hold a key, so it is no part of the record."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from fcntl import LOCK_SH, flock
+from pathlib import Path
+
+_PREFIX = "taorun-"
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path | None]:
+    """None where there is nowhere to write."""
+    folder = _make()
+    if folder is None:
+        yield None
+        return
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):
+            flock(fd, LOCK_SH)  # systemd's cleaner of old temporary files passes over locked folders
+        yield folder
+    finally:
+        os.close(fd)
+        remove_scratch(folder)
+
+
+def remove_scratch(folder: Path) -> None:
+    if folder.name.startswith(_PREFIX):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def write_files(files: Mapping[Path, bytes]) -> None:
+    """Readable by all, for a container that runs as another user; the private folder above guards them."""
+    for path, data in files.items():
+        if not path.parent.exists():
+            path.parent.mkdir()
+            path.parent.chmod(0o755)
+        path.write_bytes(data)
+        path.chmod(0o644)
+
+
+def _make() -> Path | None:
+    places = [os.environ.get("TMPDIR"), "/tmp", "/var/tmp", os.environ.get("XDG_RUNTIME_DIR"), "/dev/shm"]
+    # A colon would split both PATH and `-v SOURCE:DESTINATION`.
+    for place in sorted((place for place in places if place and ":" not in place), key=_is_unfit):
+        with suppress(OSError):
+            return Path(tempfile.mkdtemp(prefix=_PREFIX, dir=place)).resolve()
+    return None
+
+
+def _is_unfit(place: str) -> bool:
+    try:
+        disk = os.statvfs(place)
+    except OSError:
+        return True
+    return bool(disk.f_flag & os.ST_NOEXEC) or disk.f_bavail * disk.f_frsize < 1 << 20

@@ -1,0 +1,103 @@
+"""Keeps keys and tokens out of whatever taorun stores or says. `<KEY>` stands where the key stood."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+# Keys like these occur in paths and words, so they are masked only where a key is expected.
+_PUBLIC_KEYS = (b"tlt_encode", b"nvidia_tao", b"nvidia_tlt")
+_SHORTEST_UNMISTAKABLE = 8
+_GAP = rb"""(?:[ \t\0=:,'"\\]|\x1b\[[\d;]{0,12}m|\xe2\x80[\x98\x99\x9c\x9d])"""
+_KEY_POSITION = rb"(?i)((?:(?<![\w-])-k|key(?: is)?|token|secret|passw(?:or)?d)%s{1,16}|(?<![\w-])-k)" % _GAP
+# Secrets that nobody told taorun about: the key in a spec that it could not read, a login in a URL.
+_UNTOLD_KEY = re.compile(
+    rb"""(\b(?:enc|encryption)_key['"]?[ \t]{0,8}[:=][ \t]{0,8}['"]?)(?!null\b|None\b)[^\s\0'",<*$]+"""
+)
+_URL_LOGIN = re.compile(rb"(://[^\s/:@]{1,100}:)[^\s/@<]{1,200}(?=@)")
+_LONGEST_HELD_LINE = 8192
+PLACEHOLDER = re.compile(r"<([A-Za-z_]\w*)>")
+
+
+class Masker:
+    def __init__(self, secrets: Iterable[tuple[str, str]] = ()) -> None:
+        """Takes pairs of a secret and its name."""
+        names: dict[bytes, str] = {}
+        for secret, name in secrets:
+            for line in os.fsencode(secret).splitlines():
+                if line.strip() and not line.startswith(b"$"):
+                    names.setdefault(line, name)
+        # Longest first, in case one holds another.
+        self._secrets = sorted(names.items(), key=lambda pair: -len(pair[0]))
+
+    @property
+    def longest(self) -> int:
+        return len(self._secrets[0][0]) if self._secrets else 0
+
+    def data(self, data: bytes) -> bytes:
+        for secret, name in self._secrets:
+            if secret in data:
+                data = _mask(data, secret, f"<{name}>".encode())
+        if b"_key" in data:
+            data = _UNTOLD_KEY.sub(rb"\1<KEY>", data)
+        if b"@" in data:
+            data = _URL_LOGIN.sub(rb"\1<PASSWORD>", data)
+        return data
+
+    def file(self, data: bytes) -> bytes:
+        if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
+            return self.text(data.decode("utf-16", errors="replace")).encode("utf-16")
+        return self.data(data)
+
+    def text(self, text: str) -> str:
+        return self.data(text.encode(errors="surrogateescape")).decode(errors="surrogateescape")
+
+    def words(self, words: Sequence[str]) -> list[str]:
+        """Masks a command line as one text, since `-k` and its value are two words."""
+        return self.text("\0".join(words)).split("\0") if words else []
+
+    def value(self, value: Any) -> Any:
+        """Masks every string in nested dictionaries and lists."""
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, dict):
+            return {key: self.value(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            is_words = all(isinstance(item, str) and "\0" not in item for item in value)
+            return self.words(value) if is_words else [self.value(item) for item in value]
+        return value
+
+    def restore(self, text: str) -> str:
+        """Undoes `text`, for the secrets that this masker knows."""
+        secrets = {name: os.fsdecode(secret) for secret, name in reversed(self._secrets)}
+        return PLACEHOLDER.sub(lambda found: secrets.get(found[1], found[0]), text)
+
+
+class MaskedStream:
+    """Holds back an unfinished line, so that a secret split across chunks is still found."""
+
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
+        self._held = b""
+
+    def feed(self, chunk: bytes) -> bytes:
+        data = self._held + chunk
+        cut = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        if len(data) - cut > _LONGEST_HELD_LINE + self._masker.longest:
+            data = self._masker.data(data)
+            cut = max(0, len(data) - self._masker.longest - 512)
+            self._held = data[cut:]
+            return data[:cut]
+        self._held = data[cut:]
+        return self._masker.data(data[:cut])
+
+    def finish(self) -> bytes:
+        held, self._held = self._held, b""
+        return self._masker.data(held)
+
+
+def _mask(data: bytes, secret: bytes, placeholder: bytes) -> bytes:
+    if len(secret) >= _SHORTEST_UNMISTAKABLE and secret not in _PUBLIC_KEYS:
+        return data.replace(secret, placeholder)
+    pattern = _KEY_POSITION + rb"(?-i:%s)(?![\w/-])" % re.escape(secret)
+    return re.sub(pattern, lambda match: match[1] + placeholder, data)

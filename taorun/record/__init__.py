@@ -1,0 +1,1 @@
+"""The journal, and runs read back from it."""

@@ -1,0 +1,80 @@
+"""An attempt's output on disk: masked, and bounded by dropping its middle."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from taorun.masking import MaskedStream, Masker
+
+CAP, HEAD, TAIL = 128 << 20, 8 << 20, 24 << 20
+_GAP = b"\n[taorun: %20d bytes of output are left out here]\n"
+_PIECE = 1 << 20
+
+
+class Log:
+    def __init__(self, fd: int, path: Path, masker: Masker, complain: Callable[[OSError], None]) -> None:
+        self._fd, self._path, self._complain = fd, path, complain
+        self._stream = MaskedStream(masker)
+        self._size = self._total = 0
+
+    def write(self, data: bytes) -> None:
+        self._append(self._stream.feed(data))
+
+    def close(self) -> None:
+        self._append(self._stream.finish())
+        with suppress(OSError):
+            os.close(self._fd)
+
+    def _append(self, data: bytes) -> None:
+        try:
+            if self._size + len(data) > CAP:
+                self._drop_the_middle()
+            written = os.write(self._fd, data)
+        except OSError as error:
+            self._complain(error)
+            return
+        self._size += written
+        self._total += written
+
+    def _drop_the_middle(self) -> None:
+        """Into a new file, so that a crash at any instant leaves a whole log."""
+        draft = self._path.with_suffix(".new")
+        fd = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600)
+        try:
+            _copy(self._fd, fd, 0, HEAD)
+            os.write(fd, _GAP % (self._total - HEAD - TAIL))
+            _copy(self._fd, fd, self._size - TAIL, TAIL)
+            draft.replace(self._path)
+        except OSError:
+            os.close(fd)
+            draft.unlink(missing_ok=True)
+            raise
+        os.close(self._fd)
+        self._fd, self._size = fd, _size_after_drop()
+
+
+def follow(path: Path, is_growing: Callable[[], bool]) -> Iterator[bytes]:
+    """A log's bytes, and then what is added to it for as long as `is_growing`, which may also wait."""
+    offset, goes_on = 0, True
+    while True:
+        with path.open("rb") as file:
+            file.seek(offset)
+            while True:
+                was_replaced = path.stat().st_ino != os.fstat(file.fileno()).st_ino
+                yield from iter(lambda: file.read(_PIECE), b"")
+                if was_replaced:
+                    break
+                if not goes_on:
+                    return
+                goes_on = is_growing()
+        offset = _size_after_drop()
+
+
+def _size_after_drop() -> int:
+    return HEAD + len(_GAP % 0) + TAIL
+
+
+def _copy(source: int, target: int, offset: int, size: int) -> None:
+    while size and (copied := os.sendfile(target, source, offset, size)):
+        offset, size = offset + copied, size - copied

@@ -1,0 +1,1 @@
+"""What to do after a failure. Pure: no clock, no file, no process."""

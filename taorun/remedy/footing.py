@@ -1,0 +1,64 @@
+"""Which checkpoint a retry starts from, and whether it may write where the last attempt did."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from taorun.tao.networks import Network
+from taorun.tao.plan import Checkpoint, Footing, Plan
+
+_DIVERGING = 1.5  # times the lowest loss so far
+
+
+@dataclass(frozen=True)
+class Ground:
+    """What the last attempt left."""
+
+    footing: Footing
+    plan: Plan
+    present: Sequence[Checkpoint] | None  # in its results folder; None where the host cannot look
+    usable: Sequence[Checkpoint]  # complete, sound and of this experiment, wherever they lie
+
+
+def choose_footing(
+    ground: Ground, plan: Plan, network: Network, fresh: str | None, *, can_name: bool, can_warm_start: bool
+) -> Footing:
+    """Never lets a retry overwrite a checkpoint: where it could, the retry goes to the `fresh` folder."""
+    last = ground.footing
+    changed = {"batch": plan.batch != ground.plan.batch, "gpus": len(plan.gpus) != len(ground.plan.gpus)}
+    reshaped = any(changed[name] for name in network.resume_needs_same)
+    if ground.present is None:
+        return Footing(fresh) if reshaped and network.resumes_by_itself else last
+
+    # One in the last folder is newer than one that the last attempt started from, whatever its number.
+    trained = [checkpoint for checkpoint in ground.usable if checkpoint.epoch > 0]
+    best = max(trained, key=lambda each: (each.folder == last.results, each.order), default=None)
+    from_other_shape = best is not None and last.start == "weights" and best.folder != last.results
+    if best is None:
+        footing = Footing(last.results)
+    elif not reshaped and not from_other_shape and (can_name or network.resumes_by_itself):
+        footing = Footing(last.results, "resume", best)
+    elif can_warm_start and best.weights:
+        footing = Footing(last.results, "weights", best)
+    else:
+        footing = Footing(last.results)
+
+    if footing.start == "resume" and best is not None:
+        in_the_way = [each for each in ground.present if each.order > best.order]
+    elif network.resumes_by_itself and not reshaped and best is None:
+        in_the_way = [each for each in ground.present if each not in ground.usable]
+    else:
+        in_the_way = list(ground.present)
+    return replace(footing, results=fresh) if in_the_way else footing
+
+
+def last_sound_epoch(losses: Mapping[int, float], reached: int | None) -> int:
+    """The last epoch from before the loss began to diverge, given the last loss of each."""
+    broken = [epoch for epoch, loss in losses.items() if not math.isfinite(loss)]
+    epoch = min(broken, default=reached or 1) - 1
+    while epoch in losses:
+        lowest = min(loss for earlier, loss in losses.items() if earlier <= epoch)
+        if losses[epoch] - lowest <= abs(lowest) * (_DIVERGING - 1):
+            break
+        epoch -= 1
+    return epoch

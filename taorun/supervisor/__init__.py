@@ -1,0 +1,1 @@
+"""A supervised run: the loop, and what joins the other packages for it."""

@@ -1,0 +1,185 @@
+"""One attempt, from its plan to its record."""
+
+import time
+import uuid
+from contextlib import closing, nullcontext
+from dataclasses import asdict
+from pathlib import Path
+
+from taorun.attempt.cards import CardWatch
+from taorun.attempt.running import Launch, id_file_for
+from taorun.attempt.watch import Result, Watcher
+from taorun.diagnose import Diagnosis, Progress
+from taorun.host.containers import Container
+from taorun.host.scratch import scratch_folder, write_files
+from taorun.record.log import Log
+from taorun.record.summary import retry_notice
+from taorun.remedy.footing import last_sound_epoch
+from taorun.remedy.values import Start
+from taorun.supervisor.advice import advise
+from taorun.supervisor.changes import changes_between
+from taorun.supervisor.context import Context
+from taorun.supervisor.facts import visible_cards
+from taorun.supervisor.footing import can_resume, next_footing, own_checkpoints, typed_footing
+from taorun.supervisor.history import plan_of
+from taorun.supervisor.leftovers import make_way
+from taorun.tao.edit import Edit
+from taorun.tao.gpus import host_gpu
+from taorun.tao.invocation import Invocation, derive_spec, invoke, own_layout
+from taorun.tao.plan import Footing
+
+_TIME_FOR_MEMORY = 30.0
+_PROGRESS_EVERY = 10.0
+
+
+def run_attempt(context: Context, start: Start) -> None:
+    job, is_first = context.job, not context.run.attempts
+    footing = typed_footing(job) if is_first else next_footing(context, start.plan)
+    edits = [] if is_first else context.settings.edits(start.plan, footing)
+    if not is_first:
+        make_way(context)
+    cards = CardWatch(context.nvml, {gpu: host_gpu(job, gpu) for gpu in start.plan.gpus})
+    context.tell_nvml_troubles()
+    with scratch_folder() as scratch:
+        launch, trouble = _prepare(context, edits, scratch)
+        log = _record_start(context, start, footing, edits, launch)
+        with closing(log) if log else nullcontext():
+            if trouble:
+                result = Result(Diagnosis("failed", kind="disk_full", action="stop", advice=trouble))
+            else:
+                watcher = Watcher(job, context.options, context.catalogue, context.console, context.deadline)
+                result = watcher.watch(launch, footing.results, cards, _Recorder(context, log))
+    may_retry = result.diagnosis.action == "retry"
+    if (
+        not cards.settle(lambda until: context.console.wait(_TIME_FOR_MEMORY * may_retry, until))
+        and may_retry
+    ):
+        context.note("GPU memory has not come back since the job ended")
+    context.tell_nvml_troubles()
+    _record_end(context, footing, result, cards)
+
+
+def _prepare(context: Context, edits: list[Edit], scratch: Path | None) -> tuple[Launch, str | None]:
+    """Writes the derived files. Also says why the attempt cannot start, if it cannot."""
+    job, marker = context.job, uuid.uuid4().hex
+    # Docker refuses a --cidfile that exists, so the user's own serves the first attempt only.
+    id_file = id_file_for(job.command, scratch, keep_users=not context.run.attempts)
+    layout = own_layout(job, scratch or Path("/nowhere"), f"/taorun/{context.run.id}", id_file)
+    invocation, trouble = invoke(job, edits, layout), None
+    try:
+        if invocation.files and scratch is None:
+            raise OSError(0, "no temporary folder is writable")
+        write_files(invocation.files)
+    except OSError as error:
+        trouble = f"taorun cannot write the derived spec: {error.strerror}. Make room, or set TMPDIR."
+    return Launch(job.command, invocation, scratch, marker), trouble
+
+
+def _record_start(
+    context: Context, start: Start, footing: Footing, edits: list[Edit], launch: Launch
+) -> Log | None:
+    """Before the job starts, so that a crash leaves a trail to it."""
+    job, journal = context.job, context.journal
+    last = context.run.attempts[-1] if context.run.attempts else None
+    folder = f"attempt-{len(context.run.attempts) + 1}"
+    spec, checkpoint = derive_spec(job, edits), footing.checkpoint
+    log = journal.open_log(f"{folder}/output.log")
+    journal.write(
+        "attempt_started",
+        number=len(context.run.attempts) + 1,
+        argv=launch.invocation.argv,
+        env=launch.invocation.env,
+        changes=changes_between(context.settings, plan_of(last), start.plan) if last else [],
+        results_dir=context.host_path(footing.results),
+        resumed_from=context.host_path(checkpoint.path) if checkpoint and footing.start == "resume" else None,
+        weights_from=_weights_path(context, footing),
+        log=f"{folder}/output.log" if log else None,
+        spec=journal.keep(f"{folder}/spec/{job.spec_path.name}", spec.data)
+        if spec and job.spec_path
+        else None,
+        state={
+            "plan": asdict(start.plan),
+            "typed": asdict(context.settings.typed),
+            "footing": asdict(footing),
+            "step": start.step,
+            "chose_checkpoint": checkpoint is not None and checkpoint != typed_footing(job).checkpoint,
+            "is_fresh_folder": bool(
+                last and last.state["footing"]["results"] != context.masker.value(footing.results)
+            ),
+            "marker": launch.marker,
+            "scratch": launch.scratch and str(launch.scratch),
+        },
+    )
+    _keep_mounts_file(context, folder, launch.invocation)
+    if last:
+        context.console.say(retry_notice(last, context.run.attempts[-1]))
+    return log
+
+
+def _weights_path(context: Context, footing: Footing) -> str | None:
+    if footing.start != "weights" or footing.checkpoint is None:
+        return None
+    return context.host_path(f"{footing.checkpoint.folder}/{footing.checkpoint.weights}")
+
+
+def _keep_mounts_file(context: Context, folder: str, invocation: Invocation) -> None:
+    for path, data in invocation.files.items():
+        if path.parent.name != "spec":
+            context.journal.keep(f"{folder}/{path.name}", data)
+
+
+def _record_end(context: Context, footing: Footing, result: Result, cards: CardWatch) -> None:
+    diagnosis, job = result.diagnosis, context.job
+    outcome = "cancelled" if result.ending in ("cancel", "time") else diagnosis.outcome
+    sound_epoch = (
+        last_sound_epoch(result.losses, result.progress.epoch) if diagnosis.kind == "nan_loss" else None
+    )
+    began_at = footing.checkpoint.epoch if footing.checkpoint and footing.start == "resume" else 0
+    saved = [each.epoch for each in own_checkpoints(context, footing.results)]
+    advice = None
+    if outcome == "failed":
+        seen = visible_cards(job, context.read_cards() or [])
+        advice = advise(diagnosis, job, list(seen.values()), context.nvml.driver)
+    context.journal.write(
+        "attempt_ended",
+        outcome=outcome,
+        exit_status=result.exit_status,
+        kind=diagnosis.kind,
+        cause=context.catalogue.kinds[diagnosis.kind].title if diagnosis.kind else None,
+        evidence=[asdict(each) for each in diagnosis.evidence] if outcome == "failed" else [],
+        advice=advice,
+        epoch=result.progress.epoch,
+        epochs=result.progress.epochs,
+        gpus=cards.report(),
+        state={
+            "verified": diagnosis.verified,
+            "phase": diagnosis.phase,
+            "details": dict(diagnosis.details),
+            "progressed": can_resume(job) and sound_epoch is None and max(saved, default=0) > began_at,
+            "sound_epoch": sound_epoch,
+            "crowded": cards.crowded(),
+            "leftovers": result.leftovers,
+        },
+    )
+
+
+class _Recorder:
+    def __init__(self, context: Context, log: Log | None) -> None:
+        self._context, self._log = context, log
+        self._recorded_at = 0.0
+
+    def output(self, data: bytes) -> None:
+        if self._log:
+            self._log.write(data)
+
+    def note(self, text: str) -> None:
+        self._context.note(text)
+
+    def tick(self, progress: Progress, container: Container | None) -> None:
+        journal, attempt = self._context.journal, self._context.run.attempts[-1]
+        if container and attempt.container is None:
+            journal.write("attempt_progressed", container=container.id)
+        if progress.epoch != attempt.epoch and time.monotonic() - self._recorded_at > _PROGRESS_EVERY:
+            self._recorded_at = time.monotonic()
+            journal.write("attempt_progressed", epoch=progress.epoch, epochs=progress.epochs)
+        self._context.tell_nvml_troubles()

@@ -1,0 +1,131 @@
+"""From a parsed command to a supervised run, new or resumed."""
+
+import os
+import socket
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict
+
+from taorun import __version__
+from taorun.diagnose import Catalogue
+from taorun.errors import UsageError
+from taorun.host.console import Console
+from taorun.host.nvml import Nvml
+from taorun.host.signals import Signals
+from taorun.host.surroundings import working_folder
+from taorun.masking import Masker
+from taorun.notify import Notifier
+from taorun.options import Options
+from taorun.record.journal import Journal
+from taorun.record.run import FORMAT, Run
+from taorun.record.store import Store
+from taorun.supervisor.context import Context
+from taorun.supervisor.footing import newest_ns
+from taorun.supervisor.leftovers import find_leftovers
+from taorun.supervisor.loop import supervise
+from taorun.tao.job import Job
+from taorun.tao.secrets import job_secrets
+from taorun.tao.settings import Settings, read_settings
+
+# What steers the launcher, Docker and TAO, and so must be the same when a run is resumed elsewhere.
+STEERING_VARIABLES = (
+    "PATH",
+    "LAUNCHER_MOUNTS",
+    "TAO_",
+    "DOCKER_",
+    "CUDA_",
+    "NVIDIA_",
+    "NCCL_",
+    "TF_",
+    "XLA_",
+)
+# They may hold tokens, or are about this one start.
+_UNRECORDED_OPTIONS = ("notify", "on_event", "detach", "dry_run", "signatures")
+
+
+def masker_for(job: Job, options: Options) -> Masker:
+    return Masker([*job_secrets(job), *((url, "NOTIFY_URL") for url in options.notify)])
+
+
+def start_run(
+    job: Job,
+    options: Options,
+    catalogue: Catalogue,
+    *,
+    resumed: Run | None = None,
+    watch_gpus: bool = True,
+    on_recorded: Callable[[Journal], None] = lambda _: None,
+) -> int:
+    """Returns taorun's exit status. Raises UsageError only before a job has started."""
+    store, masker = Store(), masker_for(job, options)
+    run = resumed or Run(uuid.uuid4().hex[:8])
+    settings = read_settings(job, options.raw_data)
+    notifier = Notifier(options)
+    with Signals() as signals, closing(Console(signals, masker.text)) as console:
+        with (
+            store.claim(job.to_host(job.results), run.id, lambda holder: _refuse_if_running(store, holder)),
+            closing(Journal(run, store.folder(run.id), masker)) as journal,
+        ):
+            journal.on_trouble = console.say
+            nvml = Nvml(enabled=watch_gpus)
+            context = Context(settings, options, catalogue, masker, journal, console, nvml, time.monotonic())
+            journal.listeners.append(notifier.hear)
+            _record_beginning(context, is_resumed=resumed is not None)
+            on_recorded(journal)
+            if trouble := describe_trouble(settings):
+                context.note(trouble)
+            exit_status = supervise(context)
+        notifier.finish(console)
+    return exit_status
+
+
+def describe_trouble(settings: Settings) -> str | None:
+    trouble = settings.job.trouble
+    lost = [remedy for remedy, reason in settings.out_of_reach.items() if reason == trouble]
+    return trouble and f"{trouble}. The job runs as typed" + (
+        f", without these remedies: {', '.join(lost)}" if lost else ""
+    )
+
+
+def _record_beginning(context: Context, *, is_resumed: bool) -> None:
+    job, options = context.job, asdict(context.options)
+    state = {
+        "pid": os.getpid(),
+        "host": socket.gethostname(),
+        "version": __version__,
+        "options": {name: value for name, value in options.items() if name not in _UNRECORDED_OPTIONS},
+    }
+    if is_resumed:
+        context.journal.take_over()
+        context.journal.write("run_resumed", state={**state, "resumed_after": len(context.run.attempts)})
+        return
+    state |= {
+        "cwd": working_folder(),
+        "env": {name: value for name, value in os.environ.items() if name.startswith(STEERING_VARIABLES)},
+        "docker": job.command.docker_client,
+        "newest_checkpoint_ns": newest_ns(job),
+    }
+    context.journal.write(
+        "run_started",
+        format=FORMAT,
+        id=context.run.id,
+        name=context.options.name,
+        network=job.network.name,
+        command=job.command.argv,
+        state=state,
+    )
+
+
+def _refuse_if_running(store: Store, run_id: str) -> None:
+    """A supervisor that was killed holds no lock, but its job may still be writing."""
+    try:
+        leftovers = find_leftovers(store.read(run_id))
+    except UsageError:
+        return
+    if leftovers:
+        raise UsageError(
+            f"run {run_id} was lost, and its {leftovers[0]} still uses this results folder; "
+            f"taorun resume {run_id} goes on with it, and taorun cancel {run_id} ends it"
+        )

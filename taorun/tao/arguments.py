@@ -1,0 +1,169 @@
+"""The words after `NET train`: argparse flags, and Hydra's `a.b=value` overrides."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from taorun.tao.specs import Value
+
+# The name that taorun knows a flag by, and its other spellings across networks and releases.
+FLAGS = {
+    "-e": ("--experiment_spec_file",),
+    "-r": ("--results_dir",),
+    "-d": ("--model_dir",),
+    "-k": ("--key", "--enc_key", "--encryption_key"),
+    "-m": ("--resume_model_weights", "--pretrained_model_file"),
+    "-n": ("--model_name",),
+    "-np": ("--num_processes",),
+    "--gpus": ("-g", "--num_gpus"),
+    "--gpu_index": (),
+    "--init_epoch": (),
+    "--initial_epoch": (),
+    "--log_file": (),
+    "--multi-node": (),
+    "--use_amp": (),
+    "--use_multiprocessing": (),
+    "--volume": (),
+}
+_SWITCHES = {"--multi-node", "--use_amp", "--use_multiprocessing"}
+_NAMES = {spelling: name for name, others in FLAGS.items() for spelling in (name, *others)}
+_OVERRIDE = re.compile(r"(\+{0,2})([A-Za-z_][\w.]*)=(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class _Use:
+    """One flag or override, as typed."""
+
+    name: str
+    start: int
+    end: int
+    lead: str  # the spelling, up to the value: `--gpus`, `--gpus=`, `+a.b=`
+    glued: bool
+    values: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Arguments:
+    words: tuple[str, ...]
+
+    def has(self, name: str) -> bool:
+        return any(use.name == name for use in self._uses())
+
+    def get(self, name: str) -> Value:
+        """A flag's or an override's value; the last use wins, as in argparse and Hydra."""
+        uses = [use for use in self._uses() if use.name == name]
+        if not uses:
+            return None
+        if name in _SWITCHES:
+            return True
+        values = uses[-1].values
+        if name == "--gpu_index":
+            return [_number_or_text(value) for value in values]
+        if not values:
+            return None
+        if name in ("--gpus", "-np", "--init_epoch", "--initial_epoch"):
+            return _number_or_text(values[0])
+        return values[0] if name in FLAGS else _read_override(values[0])
+
+    def texts(self, name: str) -> list[str]:
+        """Every value given for a flag or an override, as typed."""
+        return [value for use in self._uses() if use.name == name for value in use.values]
+
+    def overrides(self) -> list[str]:
+        return [use.name for use in self._uses() if use.name not in FLAGS]
+
+    def set(self, name: str, value: Value) -> "Arguments":
+        """Replaces every use, since TAO reads the first in places and the last in others. None removes."""
+        uses = [use for use in self._uses() if use.name == name]
+        words = list(self.words)
+        for use in reversed(uses):
+            words[use.start : use.end] = _spell(name, use.lead, use.glued, value)
+        if not uses and name in FLAGS:
+            # Before the overrides: `--gpu_index 0 a.b=1` would swallow them, so a flag must follow.
+            at = next((use.start for use in self._uses() if use.name in FLAGS), len(words))
+            words[at:at] = _spell(name, name, False, value)
+        elif not uses:
+            words += _spell(name, f"{name}=", True, value)
+        return Arguments(tuple(words))
+
+    def _uses(self) -> Iterator[_Use]:
+        index = 0
+        while index < len(self.words):
+            use = self._use_at(index)
+            index = use.end if use else index + 1
+            if use:
+                yield use
+
+    def _use_at(self, index: int) -> _Use | None:
+        word = self.words[index]
+        if override := _OVERRIDE.fullmatch(word):
+            plus, key, value = override.groups()
+            return _Use(key, index, index + 1, f"{plus}{key}=", True, (value,))
+        spelling, equals, value = word.partition("=")
+        name = _flag_named(spelling)
+        if name is None:
+            if len(word) > 2 and word[:2] in _NAMES:  # -eSPEC
+                return _Use(_NAMES[word[:2]], index, index + 1, word[:2], True, (word[2:],))
+            return None
+        if equals:
+            return _Use(name, index, index + 1, spelling + equals, True, (value,))
+        end = index + 1
+        if name == "--gpu_index":
+            while end < len(self.words) and self.words[end].isdecimal():
+                end += 1
+        elif name not in _SWITCHES:
+            end = min(end + 1, len(self.words))
+        return _Use(name, index, end, spelling, False, self.words[index + 1 : end])
+
+
+def _flag_named(spelling: str) -> str | None:
+    if spelling in _NAMES:
+        return _NAMES[spelling]
+    if not spelling.startswith("--"):
+        return None
+    # argparse takes any prefix that fits one flag only.
+    names = {name for known, name in _NAMES.items() if known.startswith(spelling)}
+    return names.pop() if len(names) == 1 else None
+
+
+def _spell(name: str, lead: str, glued: bool, value: Value) -> list[str]:
+    if name not in FLAGS:
+        return [lead + _write_override(value)]
+    if value is None or value is False:
+        return []
+    if value is True:
+        return [lead]
+    values = [str(item) for item in value] if isinstance(value, list) else [str(value)]
+    return [lead + values[0]] if glued and len(values) == 1 else [lead.rstrip("="), *values]
+
+
+def _number_or_text(text: str) -> Value:
+    for number in (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            continue
+    return text
+
+
+def _read_override(text: str) -> Value:
+    text = text.strip()
+    if len(text) >= 2 and text[0] == text[-1] and text[0] in "'\"":
+        return text[1:-1]
+    if text.startswith("[") and text.endswith("]") and "[" not in text[1:]:
+        return [_read_override(item) for item in text[1:-1].split(",") if item.strip()]
+    constants: dict[str, Value] = {"true": True, "false": False, "null": None}
+    return constants.get(text.lower(), _number_or_text(text))
+
+
+def _write_override(value: Value) -> str:
+    if isinstance(value, list):
+        return "[" + ",".join(map(_write_override, value)) + "]"  # a space would split the word
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str) and not re.fullmatch(r"[\w/.:+@%-]+", value):
+        # Hydra needs one layer of quotes, and TAO's entry point strips another.
+        return "\"'" + value + "'\""
+    return str(value)

@@ -1,0 +1,56 @@
+"""What taorun may change about a job, in terms that hold for every network."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The settings of one attempt. None is a setting that the job lacks or that is out of reach."""
+
+    batch: int | None = None
+    eval_batch: int | None = None
+    accumulation: int | None = None
+    gpus: tuple[int, ...] = (0,)
+    dali: bool = False
+    xla: bool = False
+    workers: int | None = None
+    shm_bytes: int | None = None
+    peer_to_peer: bool = True
+    memory_growth: bool = True
+    rate_scale: float = 1.0
+    amp: bool = False
+
+    @property
+    def effective_batch(self) -> int:
+        """How many samples make one update of the weights."""
+        return (self.batch or 1) * (self.accumulation or 1) * len(self.gpus)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: str  # the results folder that holds it, as the job sees it
+    name: str  # below that folder
+    epoch: int  # the last one that went into it, from 1
+    step: int = 0
+    complete: bool = True
+    written_ns: int = 0
+    weights: str | None = None  # the file, below the folder, that holds its weights
+
+    @property
+    def path(self) -> str:
+        return f"{self.folder.rstrip('/')}/{self.name}"
+
+    @property
+    def order(self) -> tuple[int, int]:
+        return self.epoch, self.step
+
+
+@dataclass(frozen=True)
+class Footing:
+    """Where an attempt writes, and what it starts from."""
+
+    results: str | None  # as the job sees it
+    # "resume" goes on with the checkpoint's epoch; "weights" starts the schedule again from its weights.
+    start: Literal["typed", "resume", "weights"] = "typed"
+    checkpoint: Checkpoint | None = None

@@ -1,0 +1,181 @@
+"""Between a plan and a job: reading the one as typed, and the edits that make the other."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from taorun.tao.edit import Edit, edit
+from taorun.tao.gpus import gpu_edits, typed_gpus, why_gpus_are_fixed
+from taorun.tao.job import Job
+from taorun.tao.plan import Footing, Plan
+from taorun.tao.raw_data import NoRawDataError, RawData, dali_edits, find_raw_data, uses_dali
+from taorun.tao.specs import Value
+
+_AUTO_JIT = re.compile(r"--tf_xla_auto_jit=(\S+)")
+_FULL_PRECISION: dict[Value, Value] = {
+    True: False,
+    "fp16": "fp32",
+    "bf16": "fp32",
+    "16-mixed": "32-true",
+    "bf16-mixed": "32-true",
+    16: 32,
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    job: Job
+    typed: Plan
+    out_of_reach: Mapping[str, str] = field(
+        default_factory=dict
+    )  # a remedy that would apply, and why it can't
+    raw_data: list[RawData] = field(default_factory=list)
+
+    def edits(self, plan: Plan, footing: Footing) -> list[Edit]:
+        """Every difference from the job as typed."""
+        edits = [*self._size_edits(plan), *self._switch_edits(plan), *_footing_edits(self.job, footing)]
+        return [edit for edit in edits if edit.new != edit.old]
+
+    def _size_edits(self, plan: Plan) -> Iterator[Edit]:
+        job, typed, network = self.job, self.typed, self.job.network
+        if plan.batch != typed.batch and job.batch_setting:
+            yield replace(edit(job, "batch", job.batch_setting, plan.batch), old=typed.batch)
+        if plan.eval_batch != typed.eval_batch and job.eval_batch_setting:
+            yield edit(job, "batch", job.eval_batch_setting, plan.eval_batch)
+        if plan.gpus != typed.gpus:
+            yield from gpu_edits(job, plan.gpus)
+            if (setting := network.examples_per_gpu) and (examples := job.count(setting)):
+                yield edit(job, "gpus", setting, examples * len(typed.gpus) // len(plan.gpus))
+        shrunk_by = "batch" if plan.batch != typed.batch else "gpus"
+        if plan.accumulation != typed.accumulation and network.accumulation:
+            yield edit(job, shrunk_by, network.accumulation, plan.accumulation)
+        if (more_steps := typed.effective_batch / plan.effective_batch) != 1:
+            for setting in job.held(network.steps):
+                yield edit(job, shrunk_by, setting, _scale_steps(job.value(setting), more_steps))
+        if plan.workers != typed.workers and plan.workers is not None:
+            for setting in job.held(network.workers) or network.workers[:1]:
+                yield edit(job, "workers", setting, min(plan.workers, _workers_in(job, setting)))
+        if plan.rate_scale != 1:
+            for setting in job.held(network.rates):
+                if rate := job.number(setting):
+                    yield edit(job, "lr", setting, float(f"{rate * plan.rate_scale:.6g}"))
+
+    def _switch_edits(self, plan: Plan) -> Iterator[Edit]:
+        job, typed, env = self.job, self.typed, self.job.site.env
+
+        def variable(remedy: str, name: str, value: str) -> Edit:
+            return Edit(remedy, "env", name, env.get(name), value)
+
+        if typed.dali and not plan.dali:
+            yield from dali_edits(job, self.raw_data)
+        if typed.xla and not plan.xla:
+            if job.network.xla and _is_true(job, job.network.xla):
+                yield edit(job, "xla", job.network.xla, False)
+            if _env_turns_xla_on(env):
+                # TensorFlow stops reading at the first word without a dash, so this goes first.
+                others = _AUTO_JIT.sub("", env["TF_XLA_FLAGS"]).split()
+                yield variable("xla", "TF_XLA_FLAGS", " ".join(["--tf_xla_auto_jit=-1", *others]))
+        if typed.amp and not plan.amp and (setting := job.network.amp):
+            yield edit(job, "amp", setting, _FULL_PRECISION.get(job.value(setting), False))
+        if typed.peer_to_peer and not plan.peer_to_peer:
+            yield variable("nccl", "NCCL_P2P_DISABLE", "1")
+        if plan.memory_growth and not typed.memory_growth:
+            yield variable("growth", "TF_FORCE_GPU_ALLOW_GROWTH", "true")
+        if plan.shm_bytes != typed.shm_bytes and plan.shm_bytes and typed.shm_bytes:
+            yield Edit("shm", "container", "shm_size", _size(typed.shm_bytes), _size(plan.shm_bytes))
+
+
+def read_settings(job: Job, raw_data: tuple[str, ...] | None = None) -> Settings:
+    network, env = job.network, job.site.env
+    workers = [_workers_in(job, setting) for setting in job.held(network.workers)]
+    default_workers = (
+        network.default_workers if job.spec and job.can_set("".join(network.workers[:1])) else None
+    )
+    growth = env.get("TF_FORCE_GPU_ALLOW_GROWTH", "false" if network.framework == "tf2" else "true")
+    accumulates = network.accumulates_by_itself or job.can_set(network.accumulation)
+    typed = Plan(
+        batch=job.count(job.batch_setting) or (network.default_batch if job.batch_setting else None),
+        eval_batch=job.count(job.eval_batch_setting),
+        accumulation=(job.count(network.accumulation) or 1) if accumulates else None,
+        gpus=typed_gpus(job),
+        dali=uses_dali(job),
+        xla=_is_true(job, network.xla) or _env_turns_xla_on(env),
+        workers=max(workers, default=default_workers),
+        shm_bytes=job.site.shm_bytes,
+        peer_to_peer=env.get("NCCL_P2P_DISABLE", "0") == "0",
+        memory_growth=growth.lower() == "true" or network.framework == "pytorch",
+        amp=_is_true(job, network.amp) or job.text(network.amp) in [str(each) for each in _FULL_PRECISION],
+    )
+    out_of_reach, folders = dict(_out_of_reach(job, typed)), []
+    if typed.dali:
+        try:
+            folders = find_raw_data(job, raw_data)
+        except NoRawDataError as error:
+            out_of_reach["dali"] = str(error)
+        except OSError as error:
+            out_of_reach["dali"] = f"cannot read {error.filename}; give --raw-data IMAGES LABELS"
+    return Settings(job, typed, out_of_reach, folders)
+
+
+def _out_of_reach(job: Job, typed: Plan) -> Iterator[tuple[str, str]]:
+    network = job.network
+    if typed.batch is None:
+        yield "batch", job.trouble or "the spec holds no batch size that taorun knows"
+    elif network.pruning_fixes_batch and job.text(network.pruned):
+        yield "batch", "a pruned graph fixes its batch size"
+    if not any(job.number(setting) for setting in job.held(network.rates)):
+        yield "lr", job.trouble or "the spec holds no learning rate that taorun knows"
+    if job.trouble:
+        in_spec = {"dali": network.dali, "xla": network.xla and not typed.xla}
+        in_spec["workers"] = bool(network.workers) and typed.workers is None
+        yield from ((remedy, job.trouble) for remedy, is_lost in in_spec.items() if is_lost)
+    if reason := why_gpus_are_fixed(job):
+        yield "gpus", reason
+    if job.command.trouble:
+        yield from ((remedy, job.command.trouble) for remedy in ("shm", "nccl", "growth"))
+    elif not job.site.in_container:
+        yield "shm", "only whoever starts the container can set it; give docker run --shm-size=16g"
+
+
+def _footing_edits(job: Job, footing: Footing) -> Iterator[Edit]:
+    network, checkpoint = job.network, footing.checkpoint
+    if footing.results != job.results and job.results_setting:
+        yield edit(job, "resume", job.results_setting, footing.results)
+    if checkpoint is None:
+        return
+    if footing.start == "resume" and network.resume and job.can_set(network.resume):
+        yield edit(job, "resume", network.resume, checkpoint.path)
+        if network.resume_epoch:
+            yield edit(job, "resume", network.resume_epoch, checkpoint.epoch + 1)
+        if network.resume_switch:
+            yield edit(job, "resume", network.resume_switch, True)
+        for setting in job.held(network.resume_clears):
+            yield edit(job, "resume", setting, None)
+    elif footing.start == "weights":
+        setting = (job.held(network.weights) or network.weights)[0]
+        yield edit(job, "resume", setting, f"{checkpoint.folder.rstrip('/')}/{checkpoint.weights}")
+        for setting in job.held([network.resume] if network.resume else []):
+            yield edit(job, "resume", setting, None)
+
+
+def _is_true(job: Job, setting: str | None) -> bool:
+    return (job.text(setting) or "").lower() in ("true", "t", "1")
+
+
+def _env_turns_xla_on(env: Mapping[str, str]) -> bool:
+    levels = _AUTO_JIT.findall(env.get("TF_XLA_FLAGS", ""))
+    return bool(levels) and levels[-1] not in ("0", "-1")
+
+
+def _workers_in(job: Job, setting: str) -> int:
+    return job.count(setting) or job.network.default_workers or 0
+
+
+def _scale_steps(steps: Value, factor: float) -> Value:
+    if isinstance(steps, int):
+        return round(steps * factor)
+    return re.sub(r"\d+", lambda number: str(round(int(number[0]) * factor)), str(steps))  # "[100, 200]"
+
+
+def _size(size: int) -> str:
+    return f"{size >> 30}g" if size % (1 << 30) == 0 else f"{size >> 20}m"

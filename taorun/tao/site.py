@@ -1,0 +1,67 @@
+"""The world as a command sees it: its files, its environment and its GPUs."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from taorun.tao.shell import is_unresolved
+
+DOCKER_DEFAULT_SHM = 64 << 20
+
+
+@dataclass(frozen=True)
+class Mount:
+    source: Path | None  # None for a named volume, whose files the host cannot see
+    destination: str
+
+
+@dataclass(frozen=True)
+class Site:
+    env: Mapping[str, str]
+    cwd: str | None  # None where only the image knows
+    mounts: tuple[Mount, ...] | None = None  # None outside a container that taorun starts
+    shm_bytes: int | None = None  # None where taorun cannot change it
+    devices: tuple[str, ...] | None = None  # the host's GPUs that were passed in; None for all
+
+    @property
+    def in_container(self) -> bool:
+        return self.mounts is not None
+
+    def with_env(self, variables: Mapping[str, str]) -> "Site":
+        return replace(self, env={**self.env, **variables})
+
+    def to_host(self, path: str) -> Path | None:
+        """Where the host has one of the job's paths, or None if nowhere that can be told."""
+        if not path or "\0" in path or (not path.startswith("/") and self.cwd is None):
+            return None
+        inside = PurePosixPath("/" + os.path.normpath(PurePosixPath(self.cwd or "/", path)).lstrip("/"))
+        if self.mounts is None:
+            found = Path(inside)
+        else:
+            covering = [mount for mount in self.mounts if inside.is_relative_to(mount.destination)]
+            mount = max(covering, key=lambda mount: len(mount.destination.rstrip("/")), default=None)
+            if mount is None or mount.source is None:
+                return None
+            found = mount.source / inside.relative_to(mount.destination)
+        return None if is_unresolved(str(found)) and not os.path.lexists(found) else found
+
+    def from_host(self, path: Path) -> str | None:
+        """The job's name for one of the host's paths."""
+        path = Path(os.path.abspath(path))  # noqa: PTH100 - links must stay as the user named them
+        if self.mounts is None:
+            return str(path)
+        for candidate in (path, Path(os.path.realpath(path))):
+            for mount in self.mounts:
+                if mount.source is not None and candidate.is_relative_to(mount.source):
+                    inside = str(PurePosixPath(mount.destination, candidate.relative_to(mount.source)))
+                    if self.to_host(inside) == candidate:  # not hidden by a deeper mount
+                        return inside
+        return None
+
+
+def size_in_bytes(size: object) -> int | None:
+    """Docker's sizes: 16G, 512m, 1gb, or a number of bytes."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]?)i?b?", str(size).lower())
+    return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")) if match else None
