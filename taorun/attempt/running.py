@@ -3,21 +3,22 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from taorun.host.child import Child
 from taorun.host.console import Console
 from taorun.host.containers import Container
+from taorun.host.doorstop import doorstop
 from taorun.host.processes import MARKER, Family
 from taorun.host.relay import Relay
-from taorun.host.witness import Witness
+from taorun.host.witness import TIME_TO_SHOW_CONTAINER, Witness
 from taorun.tao import layers
 from taorun.tao.command import Command
 from taorun.tao.invocation import Invocation
 
 _TIME_TO_SAVE = 10.0  # on Ctrl-C, PyTorch networks write a checkpoint
-_TIME_TO_SHOW_CONTAINER = 5.0
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,12 @@ class RunningJob:
             echo=console.keyboard.is_terminal,
         )
         self.family = Family(launch.marker, self.child.pid)
+        self._guards = ExitStack()
+        launcher = launch.command.layer(layers.Launcher)
+        if self._witness and launcher and launcher.uses_docker:
+            with suppress(OSError):
+                self._witness.expect_container()
+                self._guards.enter_context(doorstop(self.child, self._witness.id_file, launch.marker))
         self.relay = Relay(
             self.child,
             console,
@@ -70,6 +77,7 @@ class RunningJob:
 
     def __exit__(self, *_: object) -> None:
         ended_by_itself = self.has_exited()
+        self._guards.close()
         self.relay.drain()
         survivors = self.family.end(lambda: self._console.signals.is_urgent, self.relay.run)
         if container := self.container():
@@ -103,11 +111,12 @@ class RunningJob:
 
     def interrupt(self) -> None:
         """Lets the job stop by itself, as on Ctrl-C."""
-        launcher = self._command.layer(layers.Launcher)
-        if self._witness and launcher and launcher.uses_docker and not self.container():
+        if self._witness and self._witness.awaits_container():
             # Interrupted while it starts its container, the launcher would leave it running, unnamed.
             self._witness.forbid_start()
-            self._relay_until(lambda: self.container() is not None, _TIME_TO_SHOW_CONTAINER)
+            self._relay_until(lambda: self.container() is not None, TIME_TO_SHOW_CONTAINER)
+            if not (self.container() or self.has_exited()):
+                self._console.say("the launcher has named no container yet; check docker ps for an idle one")
         if self.exit_status() is None:
             self.child.interrupt()
         self._relay_until(lambda: self.exit_status() is not None, _TIME_TO_SAVE)

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from fcntl import LOCK_SH, flock
+from fcntl import LOCK_EX, LOCK_NB, LOCK_SH, flock
 from pathlib import Path
 
 _PREFIX = "taorun-"
@@ -33,6 +33,19 @@ def remove_scratch(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def remove_abandoned_scratch(pid: int) -> None:
+    """Whatever a killed taorun had made, even if it had no time to record it. One in use is locked."""
+    for place in _places():
+        for folder in Path(place).glob(f"{_PREFIX}{pid}-scratch-*"):
+            with suppress(OSError):
+                fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+                try:
+                    flock(fd, LOCK_EX | LOCK_NB)
+                    remove_scratch(folder)
+                finally:
+                    os.close(fd)
+
+
 def write_files(files: Mapping[Path, bytes]) -> None:
     """Readable by all, for a container that runs as another user; the private folder above guards them."""
     for path, data in files.items():
@@ -44,12 +57,16 @@ def write_files(files: Mapping[Path, bytes]) -> None:
 
 
 def _make() -> Path | None:
+    for place in sorted(_places(), key=_is_unfit):
+        with suppress(OSError):
+            return Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-scratch-", dir=place)).resolve()
+    return None
+
+
+def _places() -> list[str]:
     places = [os.environ.get("TMPDIR"), "/tmp", "/var/tmp", os.environ.get("XDG_RUNTIME_DIR"), "/dev/shm"]
     # A colon would split both PATH and `-v SOURCE:DESTINATION`.
-    for place in sorted((place for place in places if place and ":" not in place), key=_is_unfit):
-        with suppress(OSError):
-            return Path(tempfile.mkdtemp(prefix=_PREFIX, dir=place)).resolve()
-    return None
+    return [place for place in places if place and ":" not in place]
 
 
 def _is_unfit(place: str) -> bool:

@@ -11,6 +11,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+# Longer, and what the launcher is busy with is more likely an image pull than a container's start.
+TIME_TO_SHOW_CONTAINER = 5.0
+
 _SHIM = """\
 #!/bin/sh
 folder={folder}
@@ -52,6 +55,13 @@ class Witness:
                 (shims / program).write_bytes(os.fsencode(script))
                 (shims / program).chmod(0o700)
         return f"{shims}{os.pathsep}{path}"
+
+    def expect_container(self) -> None:
+        """The launcher starts its container well before it names it."""
+        (self._folder / "expected").touch()
+
+    def awaits_container(self) -> bool:
+        return os.path.lexists(self._folder / "expected") and self.container_id() is None
 
     def forbid_start(self) -> None:
         """A launcher that has not reached the job yet then stops its container, and runs nothing."""

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from taorun.host.containers import Container
 from taorun.host.processes import Family, in_container
-from taorun.host.scratch import remove_scratch
-from taorun.host.witness import Witness
+from taorun.host.scratch import remove_abandoned_scratch, remove_scratch
+from taorun.host.witness import TIME_TO_SHOW_CONTAINER, Witness
 from taorun.record.run import Run
 from taorun.supervisor.context import Context
 from taorun.tao import layers
@@ -20,28 +20,45 @@ def find_leftovers(run: Run) -> list[str]:
 
 def end_leftovers(run: Run) -> list[str]:
     """Returns what would not end."""
-    if not _may_have_leftovers(run):
-        return []
-    state = run.attempts[-1].state
-    Family(state["marker"]).end(lambda: False, time.sleep)
-    if container := _container(run):
-        container.end()
-    if not (left := list(_still_running(run))) and state["scratch"]:
-        remove_scratch(Path(state["scratch"]))
+    left = _end_last_attempt(run) if _may_have_leftovers(run) else []
+    if run.outcome == "lost" and not left:
+        remove_abandoned_scratch(run.state["pid"])
     return left
 
 
 def make_way(context: Context) -> None:
-    """Without --rm, the last attempt's container has stopped but still exists, and holds its name."""
+    """The last attempt's container has stopped, but may still exist and hold its name."""
     typed, last = context.job.command.layer(layers.Container), context.run.attempts[-1]
-    if typed is None or typed.run.is_on("--rm") or not (container := _container(context.run)):
+    if typed is None or not (container := _container(context.run)):
         return
-    if last.results_dir:
+    # --rm takes a while, and never comes to a container that was created but not started.
+    if last.results_dir or typed.run.is_on("--rm"):
         container.remove()
         return
     if name := typed.run.last("--name"):
         container.rename(f"{name}-{context.run.id}-{last.number}")
     context.note(f"container {container.id[:12]} is stopped but kept, since its results are on no mount")
+
+
+def _end_last_attempt(run: Run) -> list[str]:
+    state = run.attempts[-1].state
+    family, scratch = Family(state["marker"]), state["scratch"] and Path(state["scratch"])
+    if scratch:
+        _let_container_show(Witness(scratch), family)
+    family.end(lambda: False, time.sleep)
+    if container := _container(run):
+        container.end()
+    if not (left := list(_still_running(run))) and scratch:
+        remove_scratch(scratch)
+    return left
+
+
+def _let_container_show(witness: Witness, family: Family) -> None:
+    """Ended while it starts its container, the launcher would leave it running, unnamed."""
+    witness.forbid_start()
+    deadline = time.monotonic() + TIME_TO_SHOW_CONTAINER
+    while witness.awaits_container() and family.members() and time.monotonic() < deadline:
+        time.sleep(0.05)
 
 
 def _may_have_leftovers(run: Run) -> bool:
