@@ -10,11 +10,12 @@ from contextlib import closing, suppress
 
 from taorun.cli.common import Parser
 from taorun.errors import UsageError
+from taorun.host.processes import has_open
 from taorun.masking import Masker
 from taorun.options import Given
 from taorun.record.journal import Journal
 from taorun.record.run import Run
-from taorun.record.store import Store
+from taorun.record.store import JOURNAL, Store
 from taorun.supervisor.leftovers import end_leftovers
 
 _TIME_TO_END = 120.0
@@ -49,14 +50,24 @@ def require_this_host(run: Run) -> None:
 
 
 def _ask_supervisor(store: Store, run: Run) -> Run:
-    """The pid cannot have been recycled: its process still holds the journal's lock."""
+    asked, deadline = None, time.monotonic() + _TIME_TO_END
+    while run.outcome == "running" and time.monotonic() < deadline:
+        if run.state["pid"] != asked and _signal_supervisor(store, run):
+            asked = run.state["pid"]
+        time.sleep(0.1)
+        run = store.read(run.id)
+    return run
+
+
+def _signal_supervisor(store: Store, run: Run) -> bool:
+    """A lost run looks alive while a resume or a cancel holds its lock, and its pid may be a stranger's."""
+    pid = run.state["pid"]
     try:
+        if not has_open(pid, store.folder(run.id) / JOURNAL):
+            return False
         with suppress(ProcessLookupError):
-            os.kill(run.state["pid"], signal.SIGTERM)
-            os.kill(run.state["pid"], signal.SIGCONT)  # it may be under Ctrl-Z
+            os.kill(pid, signal.SIGTERM)
+            os.kill(pid, signal.SIGCONT)  # it may be under Ctrl-Z
     except PermissionError:
         raise UsageError(f"run {run.id} belongs to another user") from None
-    deadline = time.monotonic() + _TIME_TO_END
-    while (run := store.read(run.id)).outcome == "running" and time.monotonic() < deadline:
-        time.sleep(0.1)
-    return run
+    return True

@@ -37,7 +37,10 @@ def main(words: Sequence[str], given: Given) -> int:
         if index < len(run.attempts):
             if index:
                 _say(retry_notice(*run.attempts[index - 1 : index + 1]))
-            _print(store, run.id, run.attempts[index], keep_following=True)
+            try:
+                _print(store, run.id, run.attempts[index], keep_following=True)
+            except UsageError as error:  # the disk may have room again for the next
+                _say(str(error))
             index += 1
         else:
             time.sleep(_POLL)

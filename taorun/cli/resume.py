@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from getpass import getpass
 
 from taorun.cli.common import Parser, parse_here
@@ -25,9 +26,8 @@ def main(words: Sequence[str], given: Given) -> int:
     after, extra = split_options([*later, *words[1:]])
     if extra:
         parser.error(f"unexpected {extra[0]}")
-    run = Store().find(arguments.run)
-    if run.outcome in ("running", "succeeded"):
-        raise UsageError(f"run {run.id} {'is still running' if run.outcome == 'running' else 'has finished'}")
+    store = Store()
+    run = _resumable(store.find(arguments.run))
     recorded = {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in run.state["options"].items()
@@ -35,9 +35,16 @@ def main(words: Sequence[str], given: Given) -> int:
     options = resolve_options({**given, **more, **after}, os.environ, fallback=recorded)
     argv = _return_to(run)
     job = load_job(parse_here(argv))
+    run = _resumable(store.read(run.id))  # a prompt for the key may have waited for hours
     if not options.dry_run and (left := end_leftovers(run)):
         raise UsageError(f"could not end {', '.join(left)}, which run {run.id} left running")
     return train(job, options, run)
+
+
+def _resumable(run: Run) -> Run:
+    if run.outcome in ("running", "succeeded"):
+        raise UsageError(f"run {run.id} {'is still running' if run.outcome == 'running' else 'has finished'}")
+    return run
 
 
 def _return_to(run: Run) -> list[str]:
@@ -67,6 +74,7 @@ def _return_to(run: Run) -> list[str]:
 def _secret(name: str) -> str:
     if value := os.environ.get(f"TAORUN_{name}") or os.environ.get(name):
         return value
-    if sys.stdin.isatty() and (value := getpass(f"taorun: the record holds no secrets; type {name}: ")):
-        return value
+    with suppress(EOFError):
+        if sys.stdin.isatty() and (value := getpass(f"taorun: the record holds no secrets; type {name}: ")):
+            return value
     raise UsageError(f"the record holds no secrets; set {name} or TAORUN_{name} in the environment")

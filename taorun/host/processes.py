@@ -92,6 +92,16 @@ def any_stopped(processes: set[psutil.Process]) -> bool:
     )
 
 
+def has_open(pid: int, path: Path) -> bool:
+    """Raises PermissionError for another user's process."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+            with suppress(OSError):  # closed since
+                if descriptor.samefile(path):
+                    return True
+    return False
+
+
 def name_of(pid: int) -> str | None:
     try:
         return psutil.Process(pid).name()
