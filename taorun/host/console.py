@@ -5,6 +5,7 @@ import shutil
 import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from taorun.host.keyboard import Keyboard
 from taorun.host.outlet import Outlet
@@ -29,8 +30,9 @@ class Console:
     def size(self) -> tuple[int, int]:
         """Rows and columns."""
         for fd in (1, 2, 0):
-            if os.isatty(fd) and (size := os.get_terminal_size(fd)).columns:
-                return size.lines, size.columns
+            with suppress(OSError):  # no terminal, or one that is gone
+                if (size := os.get_terminal_size(fd)).columns:
+                    return size.lines, size.columns
         size = shutil.get_terminal_size((120, 24))
         return min(size.lines, 0xFFFF), min(size.columns, 0xFFFF)
 
@@ -49,7 +51,7 @@ class Console:
         taken = self.signals.take()
         if signal.SIGTSTP in taken:
             self.keyboard.release()
-            os.kill(os.getpid(), signal.SIGSTOP)
+            self.signals.suspend()
         return taken
 
     def wait(self, seconds: float, until: Callable[[], bool] = lambda: False, every: float = 0.2) -> bool:

@@ -17,6 +17,12 @@ class Keyboard:
         # A file is read without moving its offset, which leaves a `while read` loop its lines.
         is_file = stat.S_ISREG(os.fstat(_STDIN).st_mode)
         self._offset = os.lseek(_STDIN, 0, os.SEEK_CUR) if is_file else None
+        self._source = _STDIN
+        if self.is_terminal:
+            # A pager on the same terminal may take the key that woke taorun. Waiting for the next
+            # would stall the job, and O_NONBLOCK on the inherited descriptor would be the shell's too.
+            with suppress(OSError):
+                self._source = os.open(f"/proc/self/fd/{_STDIN}", os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
 
     @property
     def fd(self) -> int | None:
@@ -47,7 +53,7 @@ class Keyboard:
     def read(self) -> bytes:
         try:
             if self._offset is None:
-                keys = os.read(_STDIN, 1024)
+                keys = os.read(self._source, 1024)
             else:
                 keys = os.pread(_STDIN, 1024, self._offset)
                 self._offset += len(keys)

@@ -46,11 +46,10 @@ class Relay:
             readable, writable, _ = select.select(readers, [outlet.fd for outlet in behind], [], left)
             for outlet in behind if writable else ():
                 outlet.catch_up()
-            for fd in readable:
-                if fd in self._outlets:
-                    self._pass_on(fd)
-                elif fd == keyboard.fd:
-                    self._keys = self._child.type(keyboard.read())
+            if not self._outlets.keys().isdisjoint(readable):
+                self._pass_on()
+            if keyboard.fd in readable:
+                self._keys = self._child.type(keyboard.read())
             if console.signals.fd in readable:
                 if not console.take_signals().isdisjoint((signal.SIGWINCH, signal.SIGTSTP, signal.SIGCONT)):
                     self._child.resize(console.size())
@@ -59,12 +58,23 @@ class Relay:
     def drain(self) -> None:
         """Relays what is already written. Bounded, as an orphan may write for ever."""
         deadline = time.monotonic() + _LONGEST_DRAIN
-        while sum([self._pass_on(fd) for fd in list(self._outlets)]) and time.monotonic() < deadline:
+        while self._pass_on() and time.monotonic() < deadline:
             pass
 
-    def _pass_on(self, fd: int) -> int:
+    def _pass_on(self) -> bool:
+        """Whether there was anything."""
+        # Two terminals keep no common order. With standard error read first and passed on last, a step
+        # from before a fatal line never comes after it, where it would look like training going on.
+        gathered = [(fd, outlet, self._gather(fd)) for fd, outlet in reversed([*self._outlets.items()])]
+        for fd, outlet, data in reversed(gathered):
+            if data:
+                outlet.write(data)
+                self._listen(fd, data)
+        return any(data for _, _, data in gathered)
+
+    def _gather(self, fd: int) -> bytes:
         # A terminal gives 4 KB a read; gathering them saves most of the writes.
-        chunks, size, outlet = [], 0, self._outlets[fd]
+        chunks, size = [], 0
         try:
             while size < _READ and (chunk := os.read(fd, _READ)):
                 chunks.append(chunk)
@@ -75,11 +85,7 @@ class Relay:
             pass
         except OSError:  # Linux's way to say that the last writer has gone
             del self._outlets[fd]
-        if size:
-            data = b"".join(chunks)
-            outlet.write(data)
-            self._listen(fd, data)
-        return size
+        return b"".join(chunks)
 
     def _offer_keys(self) -> None:
         keyboard = self._console.keyboard

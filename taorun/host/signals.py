@@ -47,6 +47,12 @@ class Signals:
         taken, self._pending = self._pending, set()
         return taken
 
+    def suspend(self) -> None:
+        """By SIGTSTP, which the kernel drops where no shell is there to bring taorun back."""
+        signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTSTP)
+        signal.signal(signal.SIGTSTP, self._note)
+
     def wait(self, seconds: float, writable: list[int]) -> None:
         select.select([self.fd], writable, [], seconds)
 
