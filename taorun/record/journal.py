@@ -98,7 +98,9 @@ class Journal:
         fd = self._open("journal.new", os.O_APPEND)
         try:
             take_lock(fd)
-            written = os.write(fd, self._unwritten)
+            written = 0
+            while b"\n" not in self._unwritten[:written]:
+                written += os.write(fd, self._unwritten[written:])
             os.fsync(fd)
             (self.folder / "journal.new").rename(self.folder / JOURNAL)
         except OSError:

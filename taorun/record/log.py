@@ -1,6 +1,7 @@
 """An attempt's output on disk: masked, and bounded by dropping its middle."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from taorun.masking import MaskedStream, Masker
 
 CAP, HEAD, TAIL = 128 << 20, 8 << 20, 24 << 20
 _GAP = b"\n[taorun: %20d bytes of output are left out here]\n"
+_GAP_SIZE = len(_GAP % 0)
 _PIECE = 1 << 20
 
 
@@ -51,15 +53,19 @@ class Log:
             draft.unlink(missing_ok=True)
             raise
         os.close(self._fd)
-        self._fd, self._size = fd, _size_after_drop()
+        self._fd, self._size = fd, HEAD + _GAP_SIZE + TAIL
 
 
 def follow(path: Path, is_growing: Callable[[], bool]) -> Iterator[bytes]:
     """A log's bytes, and then what is added to it for as long as `is_growing`, which may also wait."""
-    offset, goes_on = 0, True
+    seen, goes_on = None, True  # how far into the job's output, left-out bytes included
     while True:
         with path.open("rb") as file:
-            file.seek(offset)
+            left_out = _left_out(file.fileno())
+            if seen is not None and left_out:
+                if (missed := HEAD + left_out - seen) > 0:
+                    yield _GAP % missed
+                file.seek(HEAD + _GAP_SIZE + max(0, -missed))
             while True:
                 was_replaced = path.stat().st_ino != os.fstat(file.fileno()).st_ino
                 yield from iter(lambda: file.read(_PIECE), b"")
@@ -68,11 +74,13 @@ def follow(path: Path, is_growing: Callable[[], bool]) -> Iterator[bytes]:
                 if not goes_on:
                     return
                 goes_on = is_growing()
-        offset = _size_after_drop()
+            seen = file.tell() + (left_out - _GAP_SIZE if left_out else 0)
 
 
-def _size_after_drop() -> int:
-    return HEAD + len(_GAP % 0) + TAIL
+def _left_out(fd: int) -> int:
+    gap = os.pread(fd, _GAP_SIZE, HEAD)
+    number = re.search(rb"\d+", gap)
+    return int(number[0]) if number and gap == _GAP % int(number[0]) else 0
 
 
 def _copy(source: int, target: int, offset: int, size: int) -> None:
