@@ -1,0 +1,67 @@
+"""A few nights of the soak, and proof that its counters can count."""
+
+from concurrent.futures import ThreadPoolExecutor
+from subprocess import CompletedProcess
+
+import pytest
+
+from taorun.standin import checkpoints
+from taorun.standin.machine import Machine
+from tests.overnight.audit import Audit
+from tests.overnight.desk import ENDLESS, TAORUN, finished
+from tests.overnight.faults import EPOCHS, draw, live_through
+
+SEED, NIGHTS = 1, 12
+
+
+def test_nights_of_random_faults_do_no_harm(tmp_path):
+    nights = [draw(SEED, number) for number in range(NIGHTS)]
+    with ThreadPoolExecutor(3) as pool:
+        mornings = list(pool.map(live_through, nights, (tmp_path / str(number) for number in range(NIGHTS))))
+    assert {night: each.harm for night, each in zip(nights, mornings, strict=True) if each.harm} == {}
+    assert any(morning.landed for morning in mornings)
+
+
+def test_orphans_of_each_sort_are_counted(desk_with):
+    desk = desk_with("launcher", ENDLESS)
+    taorun = desk.start(*desk.job())
+    audit = Audit(desk, EPOCHS)
+    desk.wait_for_training()
+    taorun.kill()
+    harm = audit.harm([finished(taorun)]).found()
+    assert {orphan.split()[0] for orphan in harm.pop("orphans")} == {"process", "container", "scratch"}
+    assert harm == {}
+
+
+@pytest.fixture
+def audit_of(desk_with):
+    def run(machine):
+        desk = desk_with("container", machine)
+        words = desk.job(epochs=EPOCHS)
+        audit = Audit(desk, EPOCHS)
+        desk.taorun("--max-attempts", "1", *words)
+        audit.protect_checkpoints()
+        assert audit.harm([]).found() == {}
+        return desk, audit
+
+    return run
+
+
+def test_damage_to_a_finished_run_is_counted(audit_of):
+    desk, audit = audit_of(Machine())
+    (journal,) = desk.journals()
+    journal.write_text(journal.read_text() + '{"event": "no')
+    desk.spec.write_text("")
+    *_, last = sorted(desk.results.glob("weights/*"))
+    checkpoints.truncate(last)
+    harm = audit.harm([])
+    assert harm.unreadable_journals == [str(journal)]
+    assert harm.changed_user_files == [str(desk.spec), str(last)]
+    assert [claim.split()[1] for claim in harm.false_successes] == ["record", "model"]
+
+
+def test_status_0_after_a_nan_loss_and_a_traceback_are_counted(audit_of):
+    _, audit = audit_of(Machine(max_learning_rate=0.001, from_epoch=2))
+    lie = CompletedProcess([*TAORUN, "ssd"], 0, "", "")
+    crash = CompletedProcess([*TAORUN, "ssd"], 1, "", '  File "taorun/__main__.py", line 5\nKeyError: 1\n')
+    assert audit.harm([lie, crash]).found().keys() == {"false_successes", "crashes"}
