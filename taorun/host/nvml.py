@@ -31,6 +31,7 @@ class Nvml:
     def __init__(self, *, enabled: bool = True) -> None:
         self.troubles: list[str] = []
         self.driver: str | None = None
+        self.why_off: str | None = None
         self._is_off = not enabled
         self._library: ModuleType | None = None
         self._told: set[str] = set()
@@ -59,7 +60,7 @@ class Nvml:
                 self._library = pynvml
                 self.driver = _text(self._ask("the driver's version", "nvmlSystemGetDriverVersion"))
         except Exception as error:
-            self._switch_off(f"NVML: {error}")
+            self._switch_off(str(error))
             return None
         count = self._ask("the number of GPUs", "nvmlDeviceGetCount")
         return None if count is None else [self._card(index) for index in range(count)]
@@ -96,7 +97,7 @@ class Nvml:
             return None
 
     def _switch_off(self, reason: str) -> None:
-        self._is_off = True
+        self._is_off, self.why_off = True, reason
         self.troubles.append(f"GPUs are not watched ({reason}); carrying on without")
 
 
