@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+import uuid
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -55,8 +56,8 @@ class Desk:
     def before_training(self, script):
         """Has the experiment's network run some shell first, wherever it runs."""
         program = self.stage.layout.networks / self.experiment.network
-        trainer = program.rename(program.with_suffix(".trainer"))
-        write_executable(program, f'#!/bin/sh\n{script}\nexec {shlex.quote(str(trainer))} "$@"\n')
+        rest = program.rename(program.with_suffix(f".{uuid.uuid4().hex}"))
+        write_executable(program, f'#!/bin/sh\n{script}\nexec {shlex.quote(str(rest))} "$@"\n')
 
     def gate(self):
         """Holds the job, started but not yet training, until the returned file is touched."""

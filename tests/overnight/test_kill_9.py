@@ -4,6 +4,7 @@ import fcntl
 import json
 import subprocess
 
+import psutil
 import pytest
 
 from taorun.standin.machine import Machine
@@ -111,6 +112,7 @@ def test_a_stranger_with_the_supervisors_pid_is_not_signalled(desk_with):
         with journal.open() as held:
             fcntl.flock(held, fcntl.LOCK_EX)
             cancel = desk.start("cancel")
-            assert desk.show()["outcome"] == desk.show()["outcome"] == "running"
+            wait_until(lambda: psutil.Process(cancel.pid).status() == psutil.STATUS_SLEEPING)
+            assert desk.show()["outcome"] == "running"
         assert finished(cancel).returncode == 0
     assert stranger.returncode == 0

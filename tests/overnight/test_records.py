@@ -39,25 +39,30 @@ def test_records_that_cannot_be_made_end_neither_the_job_nor_its_remedies(desk_w
     assert len(desk.stage.calls()) == 2
 
 
+def start_with_little_room(desk, words, room):
+    """No file of taorun's may grow past `room`. Python would cut its bytecode short too, and keep that."""
+    desk.before_training("ulimit -S -f unlimited")
+    limits = (room, resource.RLIM_INFINITY)
+    return desk.start(
+        *words,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limits),
+        env={"PYTHONDONTWRITEBYTECODE": "1"},
+    )
+
+
 @pytest.mark.parametrize("room, listed", [(200, []), (2000, ["lost"])], ids=["at once", "part-way"])
 def test_a_disk_that_fills_up_does_not_end_the_job(desk_with, room, listed):
-    def fill_disk():  # for taorun and its client: the job is the engine's child
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
-
-    desk = desk_with("docker")
-    ran = desk.taorun(*desk.job(), preexec_fn=fill_disk, env={"PYTHONDONTWRITEBYTECODE": "1"})
+    desk = desk_with("container")
+    ran = finished(start_with_little_room(desk, desk.job(), room))
     assert ran.returncode == 0 and "cannot write the record" in ran.stderr
     assert [run["outcome"] for run in desk.runs()] == listed
     assert len(desk.journals()) == len(listed)
 
 
 def test_the_journal_catches_up_when_there_is_room_again(desk_with):
-    def fill_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200, resource.RLIM_INFINITY))
-
-    desk = desk_with("docker")
+    desk = desk_with("container")
     words, gate = desk.job(), desk.gate()
-    taorun = desk.start(*words, preexec_fn=fill_disk, env={"PYTHONDONTWRITEBYTECODE": "1"})
+    taorun = start_with_little_room(desk, words, 200)
     assert b"at the gate" in taorun.stdout.readline()
     resource.prlimit(taorun.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     gate.touch()
