@@ -8,6 +8,7 @@ from typing import Any
 # Keys like these occur in paths and words, so they are masked only where a key is expected.
 _PUBLIC_KEYS = (b"tlt_encode", b"nvidia_tao", b"nvidia_tlt")
 _SHORTEST_UNMISTAKABLE = 8
+_SHORTEST_FRAGMENT = 5
 _GAP = rb"""(?:[ \t\0=:,'"\\]|\x1b\[[\d;]{0,12}m|\xe2\x80[\x98\x99\x9c\x9d])"""
 _KEY_POSITION = rb"(?i)((?:(?<![\w-])-k|key(?: is)?|token|secret|passw(?:or)?d)%s{1,16}|(?<![\w-])-k)" % _GAP
 # Secrets that nobody told taorun about: the key in a spec that it could not read, a login in a URL.
@@ -51,6 +52,18 @@ class Masker:
 
     def text(self, text: str) -> str:
         return self.data(text.encode(errors="surrogateescape")).decode(errors="surrogateescape")
+
+    def excerpt(self, text: str) -> str:
+        """For a piece of a long line, which may begin or end in the middle of a secret."""
+        text = self.text(text)
+        for secret, name in self._secrets:
+            whole = os.fsdecode(secret)
+            for size in range(len(whole) - 1, _SHORTEST_FRAGMENT - 1, -1) if _is_unmistakable(secret) else ():
+                if text.endswith(whole[:size]):
+                    text = f"{text[:-size]}<{name}>"
+                if text.startswith(whole[-size:]):
+                    text = f"<{name}>{text[size:]}"
+        return text
 
     def words(self, words: Sequence[str]) -> list[str]:
         """Masks a command line as one text, since `-k` and its value are two words."""
@@ -96,8 +109,12 @@ class MaskedStream:
         return self._masker.data(held)
 
 
+def _is_unmistakable(secret: bytes) -> bool:
+    return len(secret) >= _SHORTEST_UNMISTAKABLE and secret not in _PUBLIC_KEYS
+
+
 def _mask(data: bytes, secret: bytes, placeholder: bytes) -> bytes:
-    if len(secret) >= _SHORTEST_UNMISTAKABLE and secret not in _PUBLIC_KEYS:
+    if _is_unmistakable(secret):
         return data.replace(secret, placeholder)
     pattern = _KEY_POSITION + rb"(?-i:%s)(?![\w/-])" % re.escape(secret)
     return re.sub(pattern, lambda match: match[1] + placeholder, data)

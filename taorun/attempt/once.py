@@ -31,7 +31,7 @@ def run_once(command: Command, catalogue: Catalogue, console: Console) -> tuple[
     # What a shell or a list of jobs prints is no evidence of a failure.
     if exit_status is not None and not command.is_tao_action:
         return exit_status, None
-    output.idle()
+    output.finish()
     diagnosis = output.diagnose(exit_status)
     if diagnosis.outcome == "succeeded" or (diagnosis.outcome == "unknown" and command.asks_for_help):
         return 0, None

@@ -21,6 +21,7 @@ class Output:
         self._batch: list[bytes] = []
         self._batch_size = 0
         self._unfinished: dict[object, bytes] = {}
+        self._paused: set[object] = set()
         self._open_stream: object = None  # the one whose line the log ends in
         self._last_words = b""
         self._heard: set[int] = set()
@@ -28,8 +29,11 @@ class Output:
     def add(self, stream: object, data: bytes) -> None:
         """Joins the streams at line ends, so that none cuts another's message in two."""
         data = self._unfinished.pop(stream, b"") + data
+        self._paused.discard(stream)
         cut = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
-        if 0 < len(data) - cut <= _LONGEST_HELD_LINE:
+        # A bar never ends its line. Held back, it would pass for progress after the other stream's error.
+        is_bar = data[cut - 1 : cut] == b"\r" or (not cut and self._open_stream == stream)
+        if 0 < len(data) - cut <= _LONGEST_HELD_LINE and not is_bar:
             data, self._unfinished[stream] = data[:cut], data[cut:]
         self._append(stream, data)
         if self._batch_size >= _BATCH:
@@ -41,16 +45,21 @@ class Output:
             self._log(data)
             self._scan(lambda scanner: scanner.feed(data))
 
-    def idle(self) -> None:
-        """Output has paused, so unfinished lines count as they are."""
-        while self._unfinished:
-            self._append(*self._unfinished.popitem())
+    def tick(self) -> None:
+        """A line that was already unfinished at the last tick now counts as it is."""
+        for stream in self._paused:
+            self._append(stream, self._unfinished.pop(stream))
+        self._paused = set(self._unfinished)
         self.flush()
         self._scan(Scanner.idle)
 
+    def finish(self) -> None:
+        self._paused = set(self._unfinished)
+        self.tick()
+
     def stop_scanning(self) -> None:
         """What a job prints as taorun ends it is not why it failed."""
-        self.idle()
+        self.finish()
         self._is_scanning = False
 
     def said_something_new(self) -> bool:

@@ -62,7 +62,7 @@ class Watcher:
         finally:
             cards.stop()
         vitals.read_files()
-        output.idle()
+        output.finish()
         observer.tick(output.progress, running.container())
         diagnosis = self._judge(ending, exit_status, output, vitals)
         leftovers = tuple(running.leftovers)
@@ -84,7 +84,7 @@ class Watcher:
                 return "time"
             seconds, last_tick = now - last_tick, now
             try:
-                output.idle()
+                output.tick()
                 observer.tick(output.progress, container := running.container())
                 if verdict := pace.tick(seconds, vitals.signs(running, seconds)):
                     if not (container and container.is_paused()):
@@ -116,8 +116,8 @@ class Watcher:
             return output.diagnose(exit_status or 1)
         diagnosis = output.diagnose(exit_status, finished=finished)
         if ending == "hang" and diagnosis.outcome != "succeeded":
-            stalled = output.diagnose(1)
-            return stalled if stalled.kind == "collective_stall" else self._failure("hang")
+            # Other ranks may have printed a step after the line that explains it.
+            return diagnosis if diagnosis.kind not in (None, "unknown") else self._failure("hang")
         if diagnosis.outcome != "failed" and vitals.status.was_interrupted:
             return self._failure("interrupted")
         if diagnosis.outcome == "unknown":

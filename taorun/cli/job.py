@@ -62,7 +62,9 @@ def _run_once(command: Command, options: Options) -> int:
             verdict = f"{command.network} failed: {catalogue.kinds[diagnosis.kind].title} ({diagnosis.kind})"
             console.say(
                 explanation(
-                    verdict, [(each.line, each.text) for each in diagnosis.evidence], diagnosis.advice
+                    verdict,
+                    [(each.line, masker.excerpt(each.text)) for each in diagnosis.evidence],
+                    diagnosis.advice,
                 )
             )
     return exit_status

@@ -31,6 +31,7 @@ _FORMATS = (
     ("validation", b"ion", rf"(?:Validation(?: DataLoader \d)?|Producing predictions|Evaluation): {_BAR}"),
     ("validation", b"ing", rf"(?:Sanity Check|Test|Validat|Evaluat|Predict)ing(?: DataLoader \d)?: {_BAR}"),
     ("validation", b"s/step", rf"evaluation.{{0,9}}: step (?P<step>{_N}) / (?P<steps>{_N})"),
+    ("validation", b"on batch", rf"Running inference on batch (?P<step>{_N})/(?P<steps>{_N})"),
     ("validation", b"(val)", rf"\(val\) {{1,9}}(?:\[{_N}\])?{_OF}"),
     ("lightning", b"Training: ", rf"Training: {_BAR}"),
     ("mmcv", b"Epoch", rf"Epoch(?:\(train\))? {{1,9}}\[(?P<epoch>{_N})\]{_OF}"),

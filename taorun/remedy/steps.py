@@ -51,17 +51,14 @@ def _figure(last: Tried, name: str) -> int:
 
 def fewer_gpus(last: Tried, facts: Facts, options: Options) -> Plan | None:
     gpus = last.plan.gpus
-    suspects = {*last.crowded, *facts.crowded}
-    # Every rank calls its first card device 0, so only another number points at one.
-    if last.kind == "xla" and 0 < (device := _figure(last, "device")) < len(gpus):
-        suspects.add(gpus[device])
-    suspects = suspects.intersection(gpus) if facts.can_choose_gpus else set()
-    count = max(
-        options.min_gpus, len(gpus) - len(suspects) if 0 < len(suspects) < len(gpus) else len(gpus) // 2
-    )
+    busy = {*last.crowded, *facts.crowded}.intersection(gpus) if facts.can_choose_gpus else set()
+    count = max(options.min_gpus, len(gpus) - len(busy) if 0 < len(busy) < len(gpus) else len(gpus) // 2)
     if count >= len(gpus):
         return None
-    kept = sorted(gpus, key=lambda gpu: gpu in suspects)[:count]
+    # Every rank calls its first card device 0, so only another number points at one.
+    device = _figure(last, "device") if last.kind == "xla" and facts.can_choose_gpus else 0
+    named = gpus[device : device + 1] if device else ()
+    kept = sorted(gpus, key=lambda gpu: (gpu in busy, gpu in named))[:count]
     return _compensate(last.plan, replace(last.plan, gpus=tuple(sorted(kept))), facts, options)
 
 

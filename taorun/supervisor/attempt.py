@@ -136,7 +136,7 @@ def _record_end(context: Context, footing: Footing, result: Result, cards: CardW
     )
     began_at = footing.checkpoint.epoch if footing.checkpoint and footing.start == "resume" else 0
     saved = [each.epoch for each in own_checkpoints(context, footing.results)]
-    advice = None
+    advice, evidence = None, diagnosis.evidence if outcome == "failed" else ()
     if outcome == "failed":
         seen = visible_cards(job, context.read_cards() or [])
         advice = advise(diagnosis, job, list(seen.values()), context.nvml.driver)
@@ -146,7 +146,7 @@ def _record_end(context: Context, footing: Footing, result: Result, cards: CardW
         exit_status=result.exit_status,
         kind=diagnosis.kind,
         cause=context.catalogue.kinds[diagnosis.kind].title if diagnosis.kind else None,
-        evidence=[asdict(each) for each in diagnosis.evidence] if outcome == "failed" else [],
+        evidence=[{"line": each.line, "text": context.masker.excerpt(each.text)} for each in evidence],
         advice=advice,
         epoch=result.progress.epoch,
         epochs=result.progress.epochs,

@@ -223,9 +223,12 @@ def _change_folder(cwd: str | None, target: str) -> str | None:
 def _peel_launcher(command: Command, grammar: Grammar | None) -> Command:
     words, host = command.inner, command.site
     own = 1 + (len(words) > 1 and words[1] in _GROUPS)
-    inner = [expand(word, host.env) for word in words[own:]]
+    uses_docker = host.env.get("TAO_DOCKER_DISABLE") != "1"
+    # In Docker mode the words first stand inside the single quotes of `bash -c '...'`.
+    once = [expand(f"'{word}'", host.env) if uses_docker else word for word in words[own:]]
+    inner = [expand(word, host.env) for word in once]
     spellings = dict(zip(inner, words[own:], strict=True))
-    if host.env.get("TAO_DOCKER_DISABLE") == "1":
+    if not uses_docker:
         return _enter(command, Launcher(words[:own], spellings, False, None), inner, host)
     path = find_mounts_file(host, old_launcher=grammar != "grouped" and own == 1)
     try:

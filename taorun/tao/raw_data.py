@@ -89,7 +89,7 @@ def _from_conversion_specs(job: Job, source: str) -> RawData:
         folders: path
         for path, spec in _neighbours(job)
         if (folders := _kitti_folders(spec))
-        and folders.images not in held_out
+        and (folders.images not in held_out or "train" in path.name)
         and _is_folder(job, folders.images)
         and _is_folder(job, folders.labels)
     }
@@ -112,9 +112,9 @@ def _from_conversion_specs(job: Job, source: str) -> RawData:
 def _neighbours(job: Job) -> Iterator[tuple[Path, Spec]]:
     for path in sorted(islice(job.spec_path.parent.glob("*"), _MOST_NEIGHBOURS)) if job.spec_path else ():
         try:
-            if path.is_file() and path.stat().st_size < _LARGEST_CONVERSION_SPEC:  # noqa: SIM102
-                if b"kitti_config" in path.read_bytes().replace(b"\0", b""):
-                    yield path, read_spec(path)
+            is_small_file = path.is_file() and path.stat().st_size < _LARGEST_CONVERSION_SPEC
+            if is_small_file and b"kitti_config" in path.read_bytes().replace(b"\0", b""):  # UTF-16 too
+                yield path, read_spec(path)
         except (OSError, SpecError):
             continue
 

@@ -93,6 +93,8 @@ def test_an_unknown_failure_quotes_its_last_errors(output, line, text):
     [
         (OOM, "startup"),
         (TRAINED + OOM, "training"),
+        (TRAINED + "[MaskRCNN] INFO    :     Start evaluation cycle 01\n" + OOM, "validation"),
+        (TRAINED + "[MaskRCNN] INFO    : Running inference on batch 003/125... -\n" + OOM, "validation"),
         (TRAINED + "Producing predictions:  20%|##   | 1/5 [00:01<00:04]" + OOM, "validation"),
         (TRAINED + "Producing predictions: 100%|#####| 5/5 [00:05<00:00]\n" + OOM, "training"),
         (TRAINED + OOM + '  File "model.py", line 9, in validation_step\n', "validation"),

@@ -1,0 +1,53 @@
+from taorun.attempt.files import StatusFiles
+from taorun.attempt.output import Output
+from taorun.diagnose import Scanner, load_catalogue
+
+
+def output_of(*chunks):
+    log, notes = bytearray(), []
+    output = Output(load_catalogue(), log.extend, notes.append)
+    for stream, data in chunks:
+        output.add(stream, data)
+    output.finish()
+    return output, bytes(log), notes
+
+
+def test_one_stream_is_logged_byte_for_byte():
+    assert output_of((1, b"a\r\nb"), (1, b"c\rd"), (1, b"e"))[1] == b"a\r\nbc\rde"
+
+
+def test_another_stream_does_not_cut_a_message_in_two():
+    output, _, _ = output_of((2, b"RuntimeError: CUDA out"), (1, b"hello\n"), (2, b" of memory\n"))
+    assert output.fatal_kind == "gpu_oom"
+
+
+def test_a_bar_drawn_before_an_error_is_no_progress_after_it():
+    output, _, _ = output_of(
+        (1, b"Epoch 1/2\n\r1/9 [=>..] - loss: 2.0"), (2, b"RuntimeError: CUDA out of memory\n")
+    )
+    assert output.fatal_kind == "gpu_oom"
+
+
+def test_a_fault_in_a_detector_leaves_the_log_and_the_exit_status(monkeypatch):
+    monkeypatch.setattr(Scanner, "feed", lambda *_: 1 / 0)
+    output, log, notes = output_of((1, b"a\n"))
+    assert (log, len(notes), output.fatal_kind) == (b"a\n", 1, None)
+    assert [output.diagnose(status).outcome for status in (0, 1)] == ["succeeded", "failed"]
+
+
+def test_only_this_attempts_status_records_count(tmp_path):
+    path, success = tmp_path / "status.json", '{"status": "SUCCESS", "message": "Experiment complete."}\n'
+    path.write_text(success)
+    status = StatusFiles([path])
+    finished = []
+    for text in (
+        '{"status": "SUCCESS", "message": "Evaluation metrics"}\n',
+        "[]\nnot JSON\n",
+        success[:9],
+        success[9:],
+    ):
+        with path.open("a") as file:
+            file.write(text)
+        status.read()
+        finished.append(status.finished)
+    assert finished == [False, False, False, True]

@@ -1,0 +1,31 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from taorun.standin.machine import Machine
+from taorun.standin.stage import Stage
+from tests.user import User
+
+
+@pytest.fixture(autouse=True)
+def _none_of_the_developers_settings(monkeypatch, tmp_path):
+    for name in list(os.environ):
+        if name.startswith(("TAORUN_", "TAO_", "NCCL_", "TF_", "CUDA_VISIBLE", "LAUNCHER_MOUNTS")):
+            monkeypatch.delenv(name)
+    monkeypatch.delenv("CI_PROJECT_DIR", raising=False)
+    monkeypatch.setenv("TAORUN_HOME", str(tmp_path / "records"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+
+
+@pytest.fixture
+def user_of():
+    """Puts a user at a stage, which is closed after the test."""
+    with ExitStack() as stages:
+        yield lambda stage: User(stages.enter_context(stage))
+
+
+@pytest.fixture
+def user_with(user_of, tmp_path):
+    """A user of the stand-in, on a machine with these traits."""
+    return lambda way_in="launcher", **traits: user_of(Stage(tmp_path / "stage", Machine(**traits), way_in))

@@ -1,0 +1,109 @@
+"""A retry keeps the work that was done, and never overwrites it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from taorun.standin import checkpoints
+from tests.user import files_under, kinds
+
+
+def checkpoints_in(user, experiment):
+    files = files_under(user.stage.host_path(experiment.results))
+    return {path: data for path, data in files.items() if path.name != "status.json"}
+
+
+@pytest.mark.parametrize("release", [4, 5])
+@pytest.mark.parametrize("network", ["ssd", "retinanet", "yolo_v4", "classification_tf1"])
+def test_a_retry_goes_on_from_the_newest_checkpoint(user_with, network, release):
+    user = user_with(max_batch=8, from_epoch=3, release=release)
+    experiment = user.stage.write_experiment(network, epochs=4, tfrecords=False)
+    pretrained = ["-m", experiment.pretrained] if network == "ssd" else []
+    assert user.run(*experiment.words, *pretrained).returncode == 0
+    run = user.show()
+    assert [call.first_epoch for call in user.stage.calls()] == [1, 3]
+    assert run["results_dir"] == str(user.stage.host_path(experiment.results))
+    assert checkpoints.load(Path(run["attempts"][1]["resumed_from"]), "").batch == 16
+    assert checkpoints.load(Path(run["model"]), "").epoch == 4
+
+
+@pytest.mark.parametrize("network", ["detectnet_v2", "unet", "mask_rcnn", "faster_rcnn"])
+def test_where_resuming_would_overwrite_a_fresh_folder_starts_from_the_weights(user_with, network):
+    user = user_with(max_batch=8, from_epoch=3)
+    experiment = user.stage.write_experiment(network, epochs=4)
+    assert user.run("--max-attempts", "1", *experiment.words).returncode == 3
+    before = checkpoints_in(user, experiment)
+    assert before
+
+    done = user.run("--max-attempts", "2", "resume")
+    assert done.returncode == 0, done.stderr
+    run = user.show()
+    assert {path: path.read_bytes() for path in before if "weights" not in path.parts} == {
+        path: data for path, data in before.items() if "weights" not in path.parts
+    }
+    assert run["results_dir"] == str(user.stage.host_path(experiment.results) / "retry-3")
+    assert user.stage.host_path(user.stage.calls()[-1].loaded) == Path(run["attempts"][-1]["weights_from"])
+    assert Path(run["model"]).is_relative_to(run["results_dir"])
+    assert "fresh folder" in done.stderr
+
+
+def test_checkpoints_of_an_earlier_run_are_neither_overwritten_nor_resumed(user_with):
+    user = user_with()
+    experiment = user.stage.write_experiment("yolo_v4")
+    assert user.run(*experiment.words).returncode == 0
+    before = checkpoints_in(user, experiment)
+
+    user.stage.set_machine(replace(user.stage.machine, max_batch=8))
+    done = user.run(*experiment.words)
+    assert (done.returncode, user.stage.calls()[-1].first_epoch) == (0, 1)
+    assert {path: path.read_bytes() for path in before} == before
+    verdict = next(line for line in done.stderr.splitlines() if "finished on attempt 2" in line)
+    assert "WARNING" in verdict
+    assert user.show()["model"] in verdict
+
+
+def test_the_model_is_also_put_where_the_next_command_looks(user_with):
+    user = user_with(max_batch=8, from_epoch=2)
+    experiment = user.stage.write_experiment("unet")
+    done = user.run(*experiment.words, "-n", "mine")
+    model = Path(user.show()["model"])
+    copy = user.stage.host_path(experiment.results) / "weights" / "mine.tlt"
+    assert model != copy
+    assert list(files_under(copy).values()) == list(files_under(model).values()) != []
+    assert "WARNING" not in done.stderr.rpartition("taorun: ")[2]
+
+
+@pytest.mark.parametrize("release", [4, 5])
+def test_a_checkpoint_cut_short_is_passed_over_and_kept(user_with, release):
+    user = user_with(max_batch=8, from_epoch=3, crash_truncates_checkpoint=True, release=release)
+    experiment = user.stage.write_experiment("yolo_v4", epochs=4)
+    assert user.run(*experiment.words).returncode == 0
+    assert [call.first_epoch for call in user.stage.calls()] == [1, 2]
+    first, second = sorted((user.stage.host_path(experiment.results) / "weights").glob("*_00[12].*"))
+    assert second.stat().st_size < first.stat().st_size
+
+
+def test_a_lone_encrypted_checkpoint_that_does_not_load_is_given_up(user_with):
+    user = user_with(max_batch=8, from_epoch=2, crash_truncates_checkpoint=True, release=4)
+    done = user.run(*user.stage.write_experiment("yolo_v4").words)
+    assert done.returncode == 0, done.stderr
+    assert kinds(user.show())[1] in ("corrupt_checkpoint", "wrong_key")
+    assert user.stage.calls()[-1].first_epoch == 1
+
+
+def test_a_network_that_resumes_by_itself_is_steered_past_a_broken_checkpoint(user_with):
+    user = user_with(dali_max_batch=None, max_eval_batch=4, from_epoch=3, crash_truncates_checkpoint=True)
+    experiment = user.stage.write_experiment("mask_rcnn", epochs=4, eval_batch=8)
+    done = user.run(*experiment.words)
+    assert (done.returncode, kinds(user.show())) == (0, ["gpu_oom", None]), done.stderr
+    assert user.stage.calls()[-1].first_epoch > 1
+
+
+def test_a_nan_loss_is_no_success_and_goes_back_before_the_divergence(user_with):
+    user = user_with(max_learning_rate=0.015, from_epoch=3, seconds_per_step=0.02)
+    done = user.run(*user.stage.write_experiment("yolo_v4", epochs=6, learning_rate=0.02).words)
+    assert (done.returncode, kinds(user.show())) == (0, ["nan_loss", None])
+    assert done.stdout.count(b"Execution status: PASS") == 2
+    assert user.settings("learning_rate") == [0.02, 0.01]
+    assert user.stage.calls()[1].first_epoch == 3

@@ -1,0 +1,140 @@
+"""From a job to its plan, and from a changed plan back to a command and a spec."""
+
+import re
+from dataclasses import replace
+
+import pytest
+
+from taorun.tao.networks import find_network, known_networks
+from taorun.tao.plan import Checkpoint, Footing
+from taorun.tao.settings import read_settings
+from tests.jobs import job_with, retry
+
+
+def changed(folder, line, spec, name="spec.yaml", footing=None, **plan):
+    """The arguments after the spec, and the spec, of a retry."""
+    settings = read_settings(job_with(folder, line, spec, name))
+    invocation = retry(settings, replace(settings.typed, **plan), footing)
+    return " ".join(invocation.argv[4:]), next(iter(invocation.files.values()), spec.encode()).decode()
+
+
+BATCHES = {
+    "newer spelling": ("dino", "dataset:\n  batch_size: 8\n", "dataset:\n  batch_size: 2\n"),
+    "older spelling": ("segformer", "train_config: {batch_size: 8}\n", "train_config: {batch_size: 2}\n"),
+    "left to its default": (
+        "dino",
+        "dataset:\r\n  workers: 1\r\n",
+        "dataset:\r\n  workers: 1\r\n  batch_size: 2\r\n",
+    ),
+    "quoted": ("dino", 'dataset: {batch_size: "8"}', 'dataset: {batch_size: "2"}'),
+    "by task": (
+        "visual_changenet",
+        "task: classify\ndataset: {segment: {batch_size: 8}, classify: {batch_size: 8}}",
+        "task: classify\ndataset: {segment: {batch_size: 8}, classify: {batch_size: 2}}",
+    ),
+    "unknown network": (
+        "brand_new",
+        "data: {train: {batch_size: 8}, val: {batch_size: 8}}\nexport: {batch_size: 8}",
+        "data: {train: {batch_size: 2}, val: {batch_size: 8}}\nexport: {batch_size: 8}",
+    ),
+}
+
+
+@pytest.mark.parametrize("network, spec, derived", BATCHES.values(), ids=BATCHES)
+def test_the_batch_is_found_where_the_spec_holds_it(tmp_path, network, spec, derived):
+    assert changed(tmp_path, network, spec, batch=2) == ("", derived)
+
+
+def test_an_override_wins_and_is_what_changes(tmp_path):
+    spec = "dataset: {batch_size: 8}"
+    assert read_settings(job_with(tmp_path, "dino dataset.batch_size=6", spec)).typed.batch == 6
+    assert changed(tmp_path, "dino dataset.batch_size=6", spec, batch=3) == ("dataset.batch_size=3", spec)
+
+
+def test_a_batch_that_could_be_either_of_two_is_left_alone(tmp_path):
+    settings = read_settings(job_with(tmp_path, "brand_new", "a: {batch_size: 8}\nb: {batch_size: 8}"))
+    assert "batch" in settings.out_of_reach
+
+
+GPUS = {
+    "flags": ("segformer -g 4", "a: 1", (0, 1), "-g 2", "a: 1"),
+    "in the spec": (
+        "dino",
+        "train: {num_gpus: 4, gpu_ids: [0]}",
+        (0, 1),
+        "",
+        "train: {num_gpus: 2, gpu_ids: [0, 1]}",
+    ),
+    "overrides": (
+        "dino train.num_gpus=4",
+        "train: {gpu_ids: [3]}",
+        (1, 2),
+        "train.num_gpus=2 train.gpu_ids=[1,2]",
+        None,
+    ),
+    "top level": ("efficientdet_tf2", "num_gpus: 4\n", (2,), "", "num_gpus: 1\ngpu_ids: [2]\n"),
+}
+
+
+@pytest.mark.parametrize("line, spec, gpus, arguments, derived", GPUS.values(), ids=GPUS)
+def test_gpus_are_set_in_the_one_place_that_counts(tmp_path, line, spec, gpus, arguments, derived):
+    assert read_settings(job_with(tmp_path, line, spec)).typed.gpus == (0, 1, 2, 3)
+    assert changed(tmp_path, line, spec, gpus=gpus) == (arguments, derived or spec)
+
+
+@pytest.mark.parametrize(
+    "line, spec, remedy",
+    [
+        ("faster_rcnn --gpus 2", "training_config { model_parallelism: 0.5 model_parallelism: 0.5 }", "gpus"),
+        ("unet --gpus 2 --multi-node", "a: 1", "gpus"),
+        ("mask_rcnn", 'train_batch_size: 4 pruned_model_path: "/m.tlt"', "batch"),
+    ],
+)
+def test_what_would_break_the_job_is_out_of_reach(tmp_path, line, spec, remedy):
+    assert remedy in read_settings(job_with(tmp_path, line, spec, "spec.txt")).out_of_reach
+
+
+def test_accumulation_and_precision_go_into_the_spec(tmp_path):
+    assert changed(
+        tmp_path, "mal", "train:\n  batch_size: 4\n  use_amp: True\n", batch=2, accumulation=2, amp=False
+    )[1].lower() == ("train:\n  batch_size: 2\n  use_amp: false\n  accum_grad_batches: 2\n")
+    assert changed(tmp_path, "dino", "train: {precision: fp16}", amp=False)[1] == "train: {precision: fp32}"
+
+
+def test_the_results_folder_follows_a_reference_to_an_override(tmp_path):
+    job = job_with(
+        tmp_path, "ocrnet results_dir=/out", 'results_dir: /r\ntrain: {results_dir: "${results_dir}/train"}'
+    )
+    assert job.results == "/out/train"
+
+
+def test_resuming_replaces_the_pretrained_model(tmp_path):
+    footing = Footing("/r", "resume", Checkpoint("/r", "weights/yolov4_a_epoch_007.hdf5", 7))
+    spec = 'training_config {\n  pretrain_model_path: "/p.hdf5"\n}\n'
+    derived = 'training_config {\n  resume_model_path: "/r/weights/yolov4_a_epoch_007.hdf5"\n}\n'
+    assert changed(tmp_path, "yolo_v4 -r /r", spec, "spec.txt", footing) == ("-r /r", derived)
+
+
+CHECKPOINTS = {
+    "ssd": "ssd_resnet18_epoch_012.hdf5",
+    "lprnet": "lprnet_epoch-012.tlt",
+    "faster_rcnn": "frcnn_resnet_18.epoch_12.hdf5",
+    "classification": "resnet_012.tlt",
+    "detectnet_v2": "model.epoch-12.ckzip",
+    "efficientdet_tf1": "model.epoch-12.tlt",
+    "classification_tf2": "efficientnet-b0_012.tlt",
+    "dino": "dino_model_epoch=012.pth",
+    "rtdetr": "model_epoch_012.pth",
+    "pointpillars": "checkpoint_epoch_12.pth",
+}
+
+
+@pytest.mark.parametrize("network, name", CHECKPOINTS.items())
+def test_checkpoint_names_give_their_number(network, name):
+    numbers = re.fullmatch(find_network(network, yaml_spec=False).checkpoint, name).groupdict()
+    assert int(numbers.get("epoch") or numbers["index"]) == 12
+
+
+def test_every_profile_loads_and_knows_its_batch():
+    without = [name for name in known_networks() if not find_network(name, yaml_spec=False).batch]
+    assert without == ["heartratenet"]  # its spec has no batch size

@@ -1,0 +1,82 @@
+"""NVIDIA's tutorial commands, with their derived specs read back by protobuf and OmegaConf."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from taorun.tao.gpus import typed_gpus
+from taorun.tao.job import load_job
+from taorun.tao.networks import known_networks
+from taorun.tao.settings import read_settings
+from taorun.tao.specs import parse_spec
+from tests.jobs import command_of, host_with, retry, tutorial_job
+from tests.shared_data import DATA, needs_shared, rows
+from tests.specs.readers import read_elsewhere
+
+pytestmark = [
+    needs_shared,
+    pytest.mark.parametrize("row", rows("tutorials/commands.jsonl"), ids=lambda row: row["spec"]),
+]
+COUNTED_IN_STEPS = {
+    "total_steps",
+    "learning_rate_steps",
+    "warmup_steps",
+    "num_steps_per_eval",
+    "train.max_iters",
+}
+
+
+@pytest.fixture
+def job(tmp_path, row):
+    job = tutorial_job(tmp_path, row, DATA / "tutorials" / row["spec"])
+    assert (job.command.trains, job.trouble) == (True, None)
+    assert job.network.name in known_networks()
+    return job
+
+
+def reread(job, invocation, folder):
+    """The retry as a job of its own, and the values in which its spec differs."""
+    derived = invocation.files.get(Path("/scratch/spec") / job.spec_path.name, job.spec.data)
+    (folder / "retry").mkdir()
+    (folder / "retry" / job.spec_path.name).write_bytes(derived)
+    spec_folder = str(Path(invocation.argv[invocation.argv.index("-e") + 1]).parent)
+    host = host_with(folder, "tao", mounts={folder / "retry": spec_folder})
+    before, after = read_elsewhere(job.spec), read_elsewhere(parse_spec(derived, job.spec_path.name))
+    differences = {path: after.get(path) for path in before | after if before.get(path) != after.get(path)}
+    return load_job(command_of(shlex.join(invocation.argv), host)), differences
+
+
+def test_the_batch_remedy(job, tmp_path):
+    settings = read_settings(job)
+    if job.network.name == "heartratenet" or (job.text(job.network.pruned) and job.network.pruning_fixes_batch):
+        assert "batch" in settings.out_of_reach
+        return
+    assert "batch" not in settings.out_of_reach
+    batch = settings.typed.batch // 2 or 2  # where it is 1 already, any other value shows the same
+    invocation = retry(settings, replace(settings.typed, batch=batch))
+    retried, differences = reread(job, invocation, tmp_path)
+    [(path, value)] = [item for item in differences.items() if item[0] not in COUNTED_IN_STEPS]
+    assert value == batch == read_settings(retried).typed.batch
+    assert path in job.held(job.network.batch)
+    assert [new for old, new in zip(job.command.argv, invocation.argv, strict=True) if old != new] == [
+        f"/taorun/id/{job.spec_path.name}"
+    ]
+
+
+def test_the_gpu_remedy(job, tmp_path, row):
+    if len(typed_gpus(job)) == 1:  # as the user would ask for more
+        in_spec = job.held(["train.num_gpus", "num_gpus", "train.gpu_ids"])
+        more = f" {in_spec[0]}={'[0,1,2,3]' if 'ids' in in_spec[0] else 4}" if in_spec else " --gpus 4"
+        (tmp_path / "four").mkdir()
+        job = tutorial_job(tmp_path / "four", {**row, "command": row["command"] + more}, job.spec_path)
+    settings = read_settings(job)
+    assert len(settings.typed.gpus) >= 4
+    retried, differences = reread(job, retry(settings, replace(settings.typed, gpus=(0, 1))), tmp_path)
+    assert typed_gpus(retried) == (0, 1)
+    assert retried.count("--gpus") in (None, 2)
+    assert retried.value("--gpu_index") in (None, [0, 1])
+    assert all(
+        "gpu" in path or path in COUNTED_IN_STEPS or "examples_per_epoch" in path for path in differences
+    )

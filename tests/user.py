@@ -1,0 +1,82 @@
+"""Someone who types `taorun` on a stage, and knows of it only what it prints and records."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+from taorun.standin.scripts import write_executable
+
+TAORUN = [sys.executable, "-m", "taorun"]
+PATIENCE = 120
+
+
+class User:
+    def __init__(self, stage):
+        self.stage = stage
+        self.records = stage.folder / "records"
+        self.env = os.environ | stage.env | {"TAORUN_HOME": str(self.records), "TAORUN_RETRY_DELAY": "0"}
+        write_executable(stage.bin / "taorun", f'#!/bin/sh\nexec "{sys.executable}" -m taorun "$@"\n')
+
+    def start(self, *words, **streams):
+        streams = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+        } | streams
+        return subprocess.Popen([*TAORUN, *map(str, words)], env=self.env, cwd=self.stage.folder, **streams)
+
+    def run(self, *words, keys=None):
+        """With no terminal, as under cron. Standard output stays bytes."""
+        process = self.start(*words, **({"stdin": subprocess.PIPE} if keys else {}))
+        return self.finish(process, keys)
+
+    def finish(self, process, keys=None):
+        try:
+            out, err = process.communicate(keys, timeout=PATIENCE)
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(
+            process.args, process.returncode, out, err.decode(errors="replace")
+        )
+
+    def paste(self, line, **variables):
+        """Runs a line of taorun's advice in a shell."""
+        return subprocess.run(
+            ["sh", "-c", line],
+            env=self.env | variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+
+    def show(self, *run):
+        shown = self.run("show", "--json", *run)
+        assert shown.returncode == 0, shown.stderr
+        return json.loads(shown.stdout)
+
+    def settings(self, name):
+        """What each job read, of those that got that far."""
+        return [getattr(call.settings, name) for call in self.stage.calls() if call.settings]
+
+    def write_program(self, name, python):
+        """Puts a program on PATH. It has `os`, `sys`, `time` and `say`, which writes at once."""
+        source = self.stage.bin / f"{name}.py"
+        head = "import os, sys, time\ndef say(text, fd=1): os.write(fd, text.encode())\n"
+        source.write_text(head + textwrap.dedent(python))
+        write_executable(self.stage.bin / name, f'#!/bin/sh\nexec "{sys.executable}" "{source}" "$@"\n')
+
+
+def kinds(run):
+    return [attempt["kind"] for attempt in run["attempts"]]
+
+
+def remedies(run):
+    """For each retry, the remedies that it brought."""
+    return [sorted({change["remedy"] for change in attempt["changes"]}) for attempt in run["attempts"][1:]]
+
+
+def files_under(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
