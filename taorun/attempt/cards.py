@@ -1,7 +1,7 @@
 """The job's GPUs during one attempt: peaks, whether they work, and who else is on them."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -75,12 +75,18 @@ class CardWatch:
         ]
         return max(known) >= _BUSY_PERCENT if known else None
 
-    def settle(self, wait: Callable[[Callable[[], bool]], bool]) -> bool:
-        """Waits for the job's memory to come back, and says whether it did."""
-        return wait(self._has_settled)
+    @property
+    def used_mib(self) -> int | None:
+        """On the fullest of the job's cards."""
+        return _highest(*(peaks.latest.used_mib for peaks in self._peaks.values()))
+
+    def has_settled(self) -> bool:
+        """Whether the job's memory has come back."""
+        self._sample()
+        return all(self._is_back(peaks) for peaks in self._peaks.values())
 
     def crowded(self) -> tuple[int, ...]:
-        """The GPUs on which others held much of the memory when the job died. Call after `settle`."""
+        """The GPUs on which others held much of the memory when the job died. Call after `has_settled`."""
         found = []
         for gpu, peaks in self._peaks.items():
             beside_job = sum(mib or 0 for pid, mib in peaks.last_with_job.items() if pid not in self._ours)
@@ -112,10 +118,6 @@ class CardWatch:
         # those that were there before the job, or are still there after it, are surely others'.
         outlived = pid in (peaks.before.holders or {}) or pid in (peaks.latest.holders or {})
         return pid not in self._ours and (outlived or bool(peaks.last_with_job))
-
-    def _has_settled(self) -> bool:
-        self._sample()
-        return all(self._is_back(peaks) for peaks in self._peaks.values())
 
     def _is_back(self, peaks: _Peaks) -> bool:
         now, before = peaks.latest, peaks.before

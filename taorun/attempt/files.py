@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from taorun.attempt.scores import Score, score_in_record
+
 _MOST_AT_ONCE = 8 << 20
 _FINISHED = re.compile(r"(?i)\btrain(ing)? finished successfully")
 
@@ -39,6 +41,9 @@ class StatusFiles:
     def __init__(self, paths: Iterable[Path]) -> None:
         self.finished = False
         self.was_interrupted = False
+        self.has_records = False
+        self.scores: list[Score] = []  # for the caller to take away
+        self._last_value: float | None = None
         self.steps = 0  # records that show training going on
         self._unfinished = {GrowingFile(path): b"" for path in paths}
 
@@ -61,3 +66,12 @@ class StatusFiles:
         ends = bool(_FINISHED.search(message)) or (status == "SUCCESS" and "evaluat" not in message.lower())
         self.finished = ends or (self.finished and status != "FAILURE" and "epoch" not in record)
         self.steps += status == "RUNNING"
+        self.has_records = True
+        epoch, kpi = record.get("epoch"), record.get("kpi")
+        score = (
+            score_in_record(kpi, epoch if isinstance(epoch, int) else None) if isinstance(kpi, dict) else None
+        )
+        # TAO repeats the last validation's values in every record until the next.
+        if score and score.value != self._last_value:
+            self._last_value = score.value
+            self.scores.append(score)

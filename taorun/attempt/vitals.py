@@ -8,6 +8,7 @@ from taorun.attempt.files import GrowingFile, StatusFiles
 from taorun.attempt.output import Output
 from taorun.attempt.pace import Signs
 from taorun.attempt.running import RunningJob
+from taorun.attempt.scores import Score
 from taorun.host.memory import HostMemory
 from taorun.host.processes import any_stopped, cpu_seconds, in_container
 from taorun.tao.job import Job
@@ -20,7 +21,7 @@ class Vitals:
     """Made before the job starts, so that only what this attempt writes counts."""
 
     def __init__(self, job: Job, results: str | None, output: Output, cards: CardWatch) -> None:
-        self._job, self._results, self._output, self._cards = job, results, output, cards
+        self._job, self._results, self._output, self.cards = job, results, output, cards
         root = job.to_host(results)
         self.status = StatusFiles([root / "status.json", root / "train" / "status.json"] if root else [])
         self.memory = HostMemory()
@@ -39,6 +40,14 @@ class Vitals:
         while self._log_file and (data := self._log_file.read()):
             self._output.add(self._log_file, data)
 
+    def take_scores(self) -> list[Score]:
+        """Those since the last call. The log repeats `status.json`, so it counts only without one."""
+        recorded, printed = self.status.scores, self._output.scores
+        self.status.scores, self._output.scores = [], []
+        epoch = self._output.progress.epoch
+        scores = recorded if self.status.has_records else printed
+        return [score._replace(epoch=score.epoch or epoch) for score in scores]
+
     def signs(self, running: RunningJob, seconds: float) -> Signs:
         self.read_files()
         self._since_census += seconds
@@ -51,7 +60,7 @@ class Vitals:
         return Signs(
             advanced=advanced,
             spoke=spoke,
-            busy=self._cards.is_busy or self._cpu_is_busy,
+            busy=self.cards.is_busy or self._cpu_is_busy,
             stopped=not (advanced or spoke) and any_stopped(self._processes),
             fatal=self._output.fatal_kind,
         )
@@ -63,7 +72,7 @@ class Vitals:
         container = running.container()
         inside = in_container(container.id) if container else set()
         self._processes = running.family.members() | inside
-        self._cards.claim(process.pid for process in self._processes)
+        self.cards.claim(process.pid for process in self._processes)
         self.memory.sample()
         before, self._cpu_seconds = self._cpu_seconds, cpu_seconds(self._processes)
         is_seen = bool(inside) or not self._job.site.in_container

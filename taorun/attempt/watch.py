@@ -8,6 +8,7 @@ from taorun.attempt.cards import CardWatch
 from taorun.attempt.output import Output
 from taorun.attempt.pace import Pace
 from taorun.attempt.running import Launch, RunningJob
+from taorun.attempt.scores import Score
 from taorun.attempt.vitals import Vitals
 from taorun.diagnose import Catalogue, Diagnosis, Progress
 from taorun.host.child import StartError
@@ -20,10 +21,21 @@ Ending = Literal["exit", "fatal", "hang", "cancel", "time"]
 _TICK = 0.25
 
 
+@dataclass(frozen=True)
+class Glimpse:
+    """The attempt at one tick."""
+
+    progress: Progress
+    container: Container | None
+    gpu_mib: int | None
+    scores: list[Score]  # since the last tick
+    is_last: bool = False
+
+
 class Observer(Protocol):
     def output(self, data: bytes) -> None: ...
     def note(self, text: str) -> None: ...
-    def tick(self, progress: Progress, container: Container | None) -> None: ...
+    def tick(self, glimpse: Glimpse) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -63,7 +75,7 @@ class Watcher:
             cards.stop()
         vitals.read_files()
         output.finish()
-        observer.tick(output.progress, running.container())
+        observer.tick(Glimpse(output.progress, running.container(), None, vitals.take_scores(), is_last=True))
         diagnosis = self._judge(ending, exit_status, output, vitals)
         leftovers = tuple(running.leftovers)
         return Result(
@@ -85,8 +97,11 @@ class Watcher:
             seconds, last_tick = now - last_tick, now
             try:
                 output.tick()
-                observer.tick(output.progress, container := running.container())
-                if verdict := pace.tick(seconds, vitals.signs(running, seconds)):
+                signs, container = vitals.signs(running, seconds), running.container()
+                observer.tick(
+                    Glimpse(output.progress, container, vitals.cards.used_mib, vitals.take_scores())
+                )
+                if verdict := pace.tick(seconds, signs):
                     if not (container and container.is_paused()):
                         return verdict
                     pace.restart()

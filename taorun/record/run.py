@@ -1,7 +1,7 @@
 """A run as its journal tells it. Everything that taorun shows comes from here."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ class Attempt:
     advice: str | None = None
     epoch: int | None = None
     epochs: int | None = None
+    expected_end: str | None = None
     changes: list[dict[str, Any]] = field(default_factory=list)
     results_dir: str | None = None
     resumed_from: str | None = None
@@ -31,6 +32,8 @@ class Attempt:
     gpus: list[dict[str, Any]] = field(default_factory=list)
     log: str | None = None
     spec: str | None = None
+    scores: list[dict[str, Any]] = field(default_factory=list)  # time, name, value, epoch, higher_is_better
+    samples: list[dict[str, Any]] = field(default_factory=list)  # time, epoch, loss, gpu_mib
     state: dict[str, Any] = field(default_factory=dict)  # for taorun alone, to go on from
 
 
@@ -59,6 +62,24 @@ class Run:
     def changes_results(self) -> bool:
         return any(change["changes_results"] for attempt in self.attempts for change in attempt.changes)
 
+    @property
+    def metric(self) -> dict[str, Any] | None:
+        """The last validation score, and the best of the attempts that the last one went on from."""
+        scores: list[dict[str, Any]] = []
+        for attempt in self.attempts:
+            scores = [*scores, *attempt.scores] if attempt.resumed_from else attempt.scores
+        if not scores:
+            return None
+        last = scores[-1]
+        values = [score["value"] for score in scores if score["name"] == last["name"]]
+        best = max(values) if last["higher_is_better"] else min(values)
+        return {
+            "name": last["name"],
+            "last": last["value"],
+            "best": best,
+            "higher_is_better": last["higher_is_better"],
+        }
+
     def apply(self, event: Mapping[str, Any], folder: Path) -> None:
         """An event's fields have the names of the attributes that they set."""
         name, time = event["event"], event.get("time")
@@ -81,6 +102,9 @@ class Run:
             paths = {key: str(folder / event[key]) for key in ("log", "spec") if event.get(key)}
             _update(self.attempts[-1], {**event, **paths})
             self.results_dir = self.attempts[-1].results_dir
+        elif name in ("scored", "sampled") and self.attempts:
+            series = self.attempts[-1].scores if name == "scored" else self.attempts[-1].samples
+            series.append({key: value for key, value in event.items() if key != "event"})
         elif name in ("attempt_progressed", "attempt_ended") and self.attempts:
             _update(self.attempts[-1], {**event, "ended": time if name == "attempt_ended" else None})
 
@@ -92,10 +116,17 @@ class Run:
                 each.outcome = "lost"
 
     def to_json(self) -> dict[str, Any]:
-        described = {**asdict(self), "changes_results": self.changes_results}
-        for part in (described, *described["attempts"]):
-            del part["state"]
-        return described
+        attempts = [_public(attempt) for attempt in self.attempts]
+        return {
+            **_public(self),
+            "changes_results": self.changes_results,
+            "metric": self.metric,
+            "attempts": attempts,
+        }
+
+
+def _public(part: Run | Attempt) -> dict[str, Any]:
+    return {name: value for name, value in vars(part).items() if name not in ("state", "samples")}
 
 
 def _update(target: Run | Attempt, event: Mapping[str, Any]) -> None:

@@ -1,6 +1,5 @@
 """One attempt, from its plan to its record."""
 
-import time
 import uuid
 from contextlib import closing, nullcontext
 from dataclasses import asdict
@@ -9,8 +8,7 @@ from pathlib import Path
 from taorun.attempt.cards import CardWatch
 from taorun.attempt.running import Launch, id_file_for
 from taorun.attempt.watch import Result, Watcher
-from taorun.diagnose import Diagnosis, Progress
-from taorun.host.containers import Container
+from taorun.diagnose import Diagnosis
 from taorun.host.scratch import scratch_folder, write_files
 from taorun.record.log import Log
 from taorun.record.summary import retry_notice
@@ -23,13 +21,13 @@ from taorun.supervisor.facts import visible_cards
 from taorun.supervisor.footing import can_resume, next_footing, own_checkpoints, typed_footing
 from taorun.supervisor.history import plan_of
 from taorun.supervisor.leftovers import make_way
+from taorun.supervisor.recorder import Recorder
 from taorun.tao.edit import Edit
 from taorun.tao.gpus import host_gpu
 from taorun.tao.invocation import Invocation, derive_spec, invoke, own_layout
 from taorun.tao.plan import Footing
 
 _TIME_FOR_MEMORY = 30.0
-_PROGRESS_EVERY = 10.0
 
 
 def run_attempt(context: Context, start: Start) -> None:
@@ -48,12 +46,10 @@ def run_attempt(context: Context, start: Start) -> None:
                 result = Result(Diagnosis("failed", kind="disk_full", action="stop", advice=trouble))
             else:
                 watcher = Watcher(job, context.options, context.catalogue, context.console, context.deadline)
-                result = watcher.watch(launch, footing.results, cards, _Recorder(context, log))
+                result = watcher.watch(launch, footing.results, cards, Recorder(context, log))
     may_retry = result.diagnosis.action == "retry"
-    if (
-        not cards.settle(lambda until: context.console.wait(_TIME_FOR_MEMORY * may_retry, until))
-        and may_retry
-    ):
+    came_back = context.console.wait(_TIME_FOR_MEMORY if may_retry else 0, until=cards.has_settled)
+    if may_retry and not came_back:
         context.note("GPU memory has not come back since the job ended")
     context.tell_nvml_troubles()
     _record_end(context, footing, result, cards)
@@ -161,25 +157,3 @@ def _record_end(context: Context, footing: Footing, result: Result, cards: CardW
             "leftovers": result.leftovers,
         },
     )
-
-
-class _Recorder:
-    def __init__(self, context: Context, log: Log | None) -> None:
-        self._context, self._log = context, log
-        self._recorded_at = 0.0
-
-    def output(self, data: bytes) -> None:
-        if self._log:
-            self._log.write(data)
-
-    def note(self, text: str) -> None:
-        self._context.note(text)
-
-    def tick(self, progress: Progress, container: Container | None) -> None:
-        journal, attempt = self._context.journal, self._context.run.attempts[-1]
-        if container and attempt.container is None:
-            journal.write("attempt_progressed", container=container.id)
-        if progress.epoch != attempt.epoch and time.monotonic() - self._recorded_at > _PROGRESS_EVERY:
-            self._recorded_at = time.monotonic()
-            journal.write("attempt_progressed", epoch=progress.epoch, epochs=progress.epochs)
-        self._context.tell_nvml_troubles()

@@ -10,6 +10,7 @@ from dataclasses import asdict
 
 from taorun import __version__
 from taorun.diagnose import Catalogue
+from taorun.doctor import cheap_warnings
 from taorun.errors import UsageError
 from taorun.host.console import Console
 from taorun.host.nvml import Nvml
@@ -76,6 +77,8 @@ def start_run(
             on_recorded(journal)
             if trouble := describe_trouble(settings):
                 context.note(trouble)
+            for warning in cheap_warnings(settings, context.read_cards(), nvml.driver):
+                context.note(f"warning: {warning}")
             exit_status = supervise(context)
         notifier.finish(console)
     return exit_status

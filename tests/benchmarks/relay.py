@@ -30,9 +30,8 @@ def training_output():
         bar = ("=" * (step // 67) + ">").ljust(30, ".")
         lines.append(f"{chr(8) * 70}\r{step:4}/2000 [{bar}] - ETA: 5:02 - loss: {9 / step + 2:.4f}".encode())
         if step % 50 == 0:
-            lines.append(
-                f"\n2024-03-12 07:20:24,820 [TAO Toolkit] [INFO] hooks 76: Train Samples / sec: {step / 7:.3f}\n".encode()
-            )
+            prefix = "2024-03-12 07:20:24,820 [TAO Toolkit] [INFO] hooks 76"
+            lines.append(f"\n{prefix}: Train Samples / sec: {step / 7:.3f}\n".encode())
     lines.append(b"WARNING:tensorflow:The name tf.log is deprecated. Please use tf.math.log instead.\n")
     return b"".join(lines)
 
@@ -103,10 +102,8 @@ def main():
         for kind, block in KINDS.items():
             for megabytes in arguments.megabytes:
                 ours, peer, peak_kib = measure(block(), megabytes, arguments.rounds, folder)
-                print(
-                    f"{kind:<22}{megabytes:>6}{ours:>13.0f}{peer:>13.0f}{ours / peer:>7.2f}{peak_kib * 1024 / MB:>9.1f}",
-                    flush=True,
-                )
+                speeds = f"{ours:>13.0f}{peer:>13.0f}{ours / peer:>7.2f}"
+                print(f"{kind:<22}{megabytes:>6}{speeds}{peak_kib * 1024 / MB:>9.1f}", flush=True)
 
 
 if __name__ == "__main__":

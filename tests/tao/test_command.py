@@ -54,7 +54,7 @@ def test_what_the_host_cannot_see_has_no_host_path(tmp_path):
 
 
 def test_a_script_changes_the_folder_and_the_variables(tmp_path):
-    line = """docker container run -e A=specs -v /data:/w image bash -lc 'cd /w && B=a; ssd train -e "$A/$B.txt"'"""
+    line = """docker container run -e A=specs -v /data:/w i sh -lc 'cd /w && B=a; ssd train -e "$A/$B.txt"'"""
     assert load_job(command_of(line, host_with(tmp_path, "docker"))).spec_path == Path("/data/specs/a.txt")
 
 

@@ -50,7 +50,8 @@ def reread(job, invocation, folder):
 
 def test_the_batch_remedy(job, tmp_path):
     settings = read_settings(job)
-    if job.network.name == "heartratenet" or (job.text(job.network.pruned) and job.network.pruning_fixes_batch):
+    is_fixed = job.text(job.network.pruned) and job.network.pruning_fixes_batch
+    if is_fixed or job.network.name == "heartratenet":
         assert "batch" in settings.out_of_reach
         return
     assert "batch" not in settings.out_of_reach
