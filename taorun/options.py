@@ -32,6 +32,7 @@ class Options:
     hang_timeout: float | None = None
     notify: tuple[str, ...] = ()
     on_event: str | None = None
+    quiet: bool = False
     detach: bool = False
     dry_run: bool = False
     signatures: tuple[tuple[object, str], ...] = ()  # each file's `[[signatures]]`, with its name
@@ -141,6 +142,7 @@ OPTIONS = (
     Option("--hang-timeout", "SECONDS", _some_seconds, "no progress for this long is a hang"),
     Option("--notify", "URL", _urls, "tell of retries and the end", repeats=True, reaches_out=True),
     Option("--on-event", "COMMAND", _text, "the same, as JSON on its input", reaches_out=True),
+    Option("--quiet", "", _switch, "one status line in place of the job's output"),
     Option("--detach", "", _switch, "run in the background and print the run's id"),
     Option("--dry-run", "", _switch, "show the remedies; start and write nothing"),
     Option("--config", "FILE", _text, "read options from a TOML file"),

@@ -18,6 +18,8 @@ COMMANDS = {
     "logs": ("[-f] [RUN]", "print or follow its output"),
     "cancel": ("[RUN]", "end it"),
     "resume": ("[OPTIONS] [RUN]", "go on with it"),
+    "report": ("[-o FILE] [RUN|SWEEP]", "write a page about it, or --markdown"),
+    "sweep": ("[OPTIONS] FILE", "run many trials and rank them"),
     "explain": ("[--json] LOG|-", "name the cause of a failure in any log"),
 }
 _INTRODUCTION = """\

@@ -54,6 +54,7 @@ class Run:
     warning: str | None = None
     not_tried: dict[str, str] = field(default_factory=dict)
     next_time: str | None = None
+    machine: dict[str, Any] = field(default_factory=dict)  # gpus, driver, launcher, image, os
     notes: list[str] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
     state: dict[str, Any] = field(default_factory=dict)
@@ -94,6 +95,8 @@ class Run:
         elif name == "run_ended":
             self.mark_lost()
             _update(self, {**event, "ended": time})
+        elif name == "machine_seen":
+            self.machine.update(event["machine"])
         elif name == "note":
             self.notes.append(event["text"])
         elif name == "attempt_started":

@@ -21,6 +21,7 @@ from taorun.supervisor.facts import visible_cards
 from taorun.supervisor.footing import can_resume, next_footing, own_checkpoints, typed_footing
 from taorun.supervisor.history import plan_of
 from taorun.supervisor.leftovers import make_way
+from taorun.supervisor.machine import describe_machine
 from taorun.supervisor.recorder import Recorder
 from taorun.tao.edit import Edit
 from taorun.tao.gpus import host_gpu
@@ -34,7 +35,9 @@ def run_attempt(context: Context, start: Start) -> None:
     job, is_first = context.job, not context.run.attempts
     footing = typed_footing(job) if is_first else next_footing(context, start.plan)
     edits = [] if is_first else context.settings.edits(start.plan, footing)
-    if not is_first:
+    if is_first:
+        context.journal.write("machine_seen", machine=describe_machine(context))
+    else:
         make_way(context)
     cards = CardWatch(context.nvml, {gpu: host_gpu(job, gpu) for gpu in start.plan.gpus})
     context.tell_nvml_troubles()
@@ -102,6 +105,7 @@ def _record_start(
             "is_fresh_folder": bool(
                 last and last.state["footing"]["results"] != context.masker.value(footing.results)
             ),
+            "environment": {edit.setting: edit.new for edit in edits if edit.place in ("env", "container")},
             "marker": launch.marker,
             "scratch": launch.scratch and str(launch.scratch),
         },

@@ -7,16 +7,19 @@ from datetime import datetime, timedelta, timezone
 from taorun.attempt.watch import Glimpse
 from taorun.record.log import Log
 from taorun.supervisor.context import Context
+from taorun.supervisor.machine import image_in_log
 
 _PROGRESS_EVERY = 10.0
 # Samples thin out as the attempt ages, to about 2,000 in a week. Each holds the peak since the one before.
 _SHORTEST_SAMPLE, _SAMPLES_PER_AGE = 1.0, 200
+_OPENING = 64 << 10
 _MOST_SCORES = 5000
 
 
 class Recorder:
     def __init__(self, context: Context, log: Log | None) -> None:
         self._context, self._log = context, log
+        self._heard = 0
         self._began = time.monotonic()
         self._progress_at = self._sampled_at = -math.inf
         self._peak_mib: int | None = None
@@ -27,6 +30,13 @@ class Recorder:
     def output(self, data: bytes) -> None:
         if self._log:
             self._log.write(data)
+        if (
+            self._heard < _OPENING
+            and not self._context.run.machine.get("image")
+            and (image := image_in_log(data))
+        ):
+            self._context.journal.write("machine_seen", machine={"image": image})
+        self._heard += len(data)
 
     def note(self, text: str) -> None:
         self._context.note(text)
