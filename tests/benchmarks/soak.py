@@ -10,12 +10,12 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
 from tests.overnight.audit import Harm
-from tests.overnight.faults import Morning, draw, live_through
+from tests.overnight.faults import Morning, draw, live_through, workers
 
 
 def main():
@@ -27,8 +27,8 @@ def main():
     options = parser.parse_args()
 
     began, numbers = time.monotonic(), range(options.first, options.first + options.runs)
-    with ThreadPoolExecutor(options.jobs) as pool:
-        mornings = list(pool.map(lambda number: one_night(options.seed, number), numbers))
+    with workers(options.jobs) as pool:
+        mornings = list(pool.map(partial(one_night, options.seed), numbers))
 
     print(f"{options.runs} runs with seed {options.seed}, in {time.monotonic() - began:.0f} s")
     tabulate("blows that landed", (f"{blow.action} {blow.target}" for m in mornings for blow in m.landed))

@@ -3,11 +3,13 @@
 The seed fixes what happens and when, but not what the processes have reached by then.
 """
 
+import multiprocessing
 import os
 import random
 import signal
 import subprocess
 import threading
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -96,6 +98,11 @@ def draw(seed, number):
         tuple(Blow(*kind, luck.choice(milestones), round(0.7 * luck.random() ** 2, 3)) for kind in kinds),
         luck.choice(("cancel", "resume")),
     )
+
+
+def workers(count):
+    """Not threads: one that forks while another writes a stage's programs makes those unfit to run."""
+    return ProcessPoolExecutor(count, mp_context=multiprocessing.get_context("spawn"))
 
 
 def live_through(night, folder):

@@ -1,6 +1,5 @@
 """A few nights of the soak, and proof that its counters can count."""
 
-from concurrent.futures import ThreadPoolExecutor
 from subprocess import CompletedProcess
 
 import pytest
@@ -9,14 +8,14 @@ from taorun.standin import checkpoints
 from taorun.standin.machine import Machine
 from tests.overnight.audit import Audit
 from tests.overnight.desk import ENDLESS, TAORUN, finished
-from tests.overnight.faults import EPOCHS, draw, live_through
+from tests.overnight.faults import EPOCHS, draw, live_through, workers
 
 SEED, NIGHTS = 1, 12
 
 
 def test_nights_of_random_faults_do_no_harm(tmp_path):
     nights = [draw(SEED, number) for number in range(NIGHTS)]
-    with ThreadPoolExecutor(3) as pool:
+    with workers(3) as pool:
         mornings = list(pool.map(live_through, nights, (tmp_path / str(number) for number in range(NIGHTS))))
     assert {night: each.harm for night, each in zip(nights, mornings, strict=True) if each.harm} == {}
     assert any(morning.landed for morning in mornings)
