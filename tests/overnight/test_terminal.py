@@ -64,7 +64,6 @@ def test_training_finishes_while_nobody_reads_and_the_reader_then_gets_every_byt
     assert summary.startswith("taorun: ssd finished")
 
 
-@pytest.mark.xfail(strict=True, reason="an unfinished line is held back until after the other stream's")
 def test_a_step_on_one_stream_is_not_taken_to_follow_a_fatal_line_on_the_other(desk_with):
     desk = desk_with("container")
     words, gate = desk.job(), desk.stage.folder / "gate"
