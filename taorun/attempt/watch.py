@@ -58,6 +58,7 @@ class Watcher:
     deadline: float | None  # on the monotonic clock
 
     def watch(self, launch: Launch, results: str | None, cards: CardWatch, observer: Observer) -> Result:
+        self.console.is_quiet = self.options.quiet
         output = Output(self.catalogue, observer.output, observer.note)
         vitals = Vitals(self.job, results, output, cards)
         try:

@@ -8,7 +8,7 @@ from importlib import import_module
 
 from taorun import __version__
 from taorun.errors import UsageError
-from taorun.options import OPTIONS, split_options
+from taorun.options import Given, split_options
 
 COMMANDS = {
     "demo": ("[SCENARIO]", "watch it work, with no GPU, Docker or TAO"),
@@ -21,16 +21,8 @@ COMMANDS = {
     "report": ("[-o FILE] [RUN|SWEEP]", "write a page about it, or --markdown"),
     "sweep": ("[OPTIONS] FILE", "run many trials and rank them"),
     "explain": ("[--json] LOG|-", "name the cause of a failure in any log"),
+    "completion": ("bash|zsh", "print a script for tab completion"),
 }
-_INTRODUCTION = """\
-Type taorun where you typed tao. It retries known failures, and tells what it changed.
-
-  taorun yolo_v4_tiny train -e SPEC -r RESULTS -k KEY --gpus 1
-
-  taorun [OPTIONS] [model] NET train ...
-  taorun [OPTIONS] docker run ... IMAGE NET train ...
-  taorun [--] ANY_OTHER_TAO_COMMAND
-"""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -51,23 +43,37 @@ def _dispatch(argv: Sequence[str]) -> int:
     given, words = split_options(argv)
     first = words[0] if words else None
     if first in ("-h", "--help"):
-        print(_help())
+        from taorun.cli.help import help_text
+
+        print(help_text(words[1:]))
         return 0
     if first == "--version":
         print(f"taorun {__version__}")
         return 0
     if words in ([], ["--"]):
         raise UsageError("give a TAO command, as in taorun ssd train -e SPEC -r RESULTS; see taorun --help")
-    module, rest = (first, words[1:]) if first in COMMANDS else ("job", words[first == "--" :])
-    status: int = import_module(f"taorun.cli.{module}").main(rest, given)
+    if first not in COMMANDS:
+        return _run_job(words, given)
+    status: int = import_module(f"taorun.cli.{first}").main(words[1:], given)
     sys.stdout.flush()
     return status
 
 
-def _help() -> str:
-    commands = [f"  {f'{name} {usage}':<30}{text}" for name, (usage, text) in COMMANDS.items()]
-    options = [f"  {f'{each.flag} {each.metavar}':<30}{each.help}" for each in OPTIONS]
-    return "\n".join([_INTRODUCTION, "commands:", *commands, "", "options (or TAORUN_<OPTION>):", *options])
+def _run_job(words: list[str], given: Given) -> int:
+    from taorun.cli import help, job
+
+    if words[0] == "--":
+        return job.main(words[1:], given)
+    if command := help.meant_command(words):
+        raise UsageError(f'there is no command "{words[0]}"; did you mean {command}? (-- sends it to TAO)')
+    hint = help.network_hint(words)
+    try:
+        status = job.main(words, given)
+    except UsageError as error:
+        raise UsageError(f"{error}. {hint}" if hint else str(error)) from None
+    if hint and status:
+        print(f"taorun: {hint}", file=sys.stderr)
+    return status
 
 
 def _fill_closed_streams() -> None:

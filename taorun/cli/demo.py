@@ -10,7 +10,7 @@ from taorun.cli.common import Parser, catalogue_for, parse_here
 from taorun.errors import UsageError
 from taorun.options import Given, Options
 from taorun.record.store import make_private_folder, records_home
-from taorun.record.summary import shell_line
+from taorun.record.wording import shell_line
 from taorun.standin.scenarios import SCENARIOS
 from taorun.supervisor.start import masker_for, start_run
 from taorun.tao.job import load_job

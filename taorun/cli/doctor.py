@@ -15,7 +15,7 @@ from taorun.errors import UsageError
 from taorun.host.surroundings import working_folder
 from taorun.masking import Masker
 from taorun.options import Given, resolve_options, split_options
-from taorun.record.summary import plain
+from taorun.record.wording import plain
 from taorun.tao.command import Command
 from taorun.tao.job import load_job
 from taorun.tao.secrets import command_secrets, job_secrets

@@ -12,6 +12,8 @@ from taorun.host.outlet import Outlet
 from taorun.host.signals import Signals
 
 _PATIENCE_WHEN_CANCELLED = 2.0
+_STATUS_EVERY = 60.0
+_ERASE_LINE = "\r\x1b[K"
 
 
 class Console:
@@ -20,8 +22,12 @@ class Console:
         self.keyboard = Keyboard()
         self.out = Outlet(1)
         self.err = self.out if os.path.sameopenfile(1, 2) else Outlet(2)
+        self.is_quiet = False  # the job's output is then not relayed
         self._mask = mask
-        self._is_styled = os.isatty(2) and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        self._is_live = os.isatty(2) and os.environ.get("TERM") != "dumb"
+        self._status = ""
+        self._status_due = 0.0
+        self._is_styled = self._is_live and not os.environ.get("NO_COLOR")
 
     @property
     def keeps_streams_apart(self) -> bool:
@@ -40,8 +46,19 @@ class Console:
         """Starts on a line of its own, so as not to tear a progress bar."""
         first, newline, rest = f"taorun: {self._mask(text)}".partition("\n")
         first = f"\x1b[1m{first}\x1b[0m" if self._is_styled else first
-        lead = "" if self.err.at_line_start else "\n"
+        lead = "" if self.err.at_line_start else _ERASE_LINE if self._status else "\n"
+        self._status = ""
         self.err.write(f"{lead}{first}{newline}{rest}\n".encode(errors="replace"))
+
+    def show_status(self, text: str) -> None:
+        """Redrawn in place on a terminal; elsewhere a plain line now and then."""
+        if not self._is_live:
+            if time.monotonic() >= self._status_due:
+                self._status_due = time.monotonic() + _STATUS_EVERY
+                self.say(text)
+        elif text != self._status:
+            self._status = text
+            self.err.write((_ERASE_LINE + f"taorun: {text}"[: self.size()[1] - 1]).encode())
 
     def behind(self) -> list[Outlet]:
         return [outlet for outlet in {self.out, self.err} if outlet.is_behind]

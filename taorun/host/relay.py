@@ -68,7 +68,8 @@ class Relay:
         gathered = [(fd, outlet, self._gather(fd)) for fd, outlet in reversed([*self._outlets.items()])]
         for fd, outlet, data in reversed(gathered):
             if data:
-                outlet.write(data)
+                if not self._console.is_quiet:
+                    outlet.write(data)
                 self._listen(fd, data)
         return any(data for _, _, data in gathered)
 

@@ -30,6 +30,7 @@ class Attempt:
     weights_from: str | None = None
     container: str | None = None
     gpus: list[dict[str, Any]] = field(default_factory=list)
+    reproduce: str | None = None  # a shell line that runs it without taorun
     log: str | None = None
     spec: str | None = None
     scores: list[dict[str, Any]] = field(default_factory=list)  # time, name, value, epoch, higher_is_better

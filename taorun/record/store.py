@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from taorun.errors import UsageError
+from taorun.record.brief import Brief, brief_at_end, brief_of
 from taorun.record.locks import is_locked, take_lock
 from taorun.record.run import FORMAT, Run
 
@@ -39,7 +40,12 @@ class Store:
         return self.home / "runs" / run_id
 
     def ids(self) -> list[str]:
-        return [path.parent.name for path in self.home.glob(f"runs/*/{JOURNAL}")]
+        # Plain strings: with 10,000 runs, path objects would cost more than the disk.
+        runs = str(self.home / "runs")
+        try:
+            return [each for each in os.listdir(runs) if os.access(f"{runs}/{each}/{JOURNAL}", os.F_OK)]  # noqa: PTH208
+        except OSError:
+            return []
 
     def read(self, run_id: str) -> Run:
         folder = self.folder(run_id)
@@ -65,23 +71,19 @@ class Store:
             run.mark_lost()
         return run
 
-    def read_all(self) -> tuple[list[Run], list[str]]:
-        """The runs, newest first, and a line for each record that cannot be read."""
-        runs, troubles = [], []
-        for run_id in self.ids():
-            try:
-                runs.append(self.read(run_id))
-            except DamagedRecordError as error:
-                troubles.append(str(error))
-        return sorted(runs, key=lambda run: str(run.started), reverse=True), troubles
+    def briefs(self) -> list[Brief]:
+        """Of every run, newest first."""
+        runs = self.home / "runs"
+        briefs = [brief_at_end(f"{runs}/{each}/{JOURNAL}", each) or self._brief(each) for each in self.ids()]
+        return sorted(briefs, key=lambda brief: brief.started, reverse=True)
 
     def find(self, wanted: str | None) -> Run:
         """By id, by name (the newest of that name), by a unique start of an id, or else the newest."""
         ids = self.ids()
         if wanted in ids and wanted:
             return self.read(wanted)
-        if run := next((run for run in self.read_all()[0] if wanted in (None, run.name)), None):
-            return run
+        if brief := next((brief for brief in self.briefs() if wanted in (None, brief.name)), None):
+            return self.read(brief.id)
         if wanted is None:
             raise UsageError(f"there are no runs in {self.home} yet; try taorun demo")
         fitting = sorted(run_id for run_id in ids if run_id.startswith(wanted))
@@ -91,12 +93,18 @@ class Store:
             raise UsageError(f'no run has the id or name "{wanted}"; see taorun runs')
         return self.read(fitting[0])
 
-    def age(self, run: Run) -> float:
+    def age(self, run_id: str) -> float:
         """Seconds since its last event."""
-        return time.time() - (self.folder(run.id) / JOURNAL).stat().st_mtime
+        return time.time() - (self.folder(run_id) / JOURNAL).stat().st_mtime
 
-    def remove(self, run: Run) -> None:
-        shutil.rmtree(self.folder(run.id))
+    def remove(self, run_id: str) -> None:
+        shutil.rmtree(self.folder(run_id))
+
+    def _brief(self, run_id: str) -> Brief:
+        try:
+            return brief_of(self.read(run_id))
+        except (DamagedRecordError, KeyError, TypeError):
+            return Brief(run_id, "damaged")
 
     @contextmanager
     def claim(self, results: Path | None, run_id: str, vet: Callable[[str], None]) -> Iterator[None]:

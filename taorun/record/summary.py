@@ -1,14 +1,12 @@
 """A run in words, for someone just awake: the verdict, the evidence, the changes, the next step."""
 
-import re
-import shlex
 import textwrap
 from collections.abc import Iterator, Mapping
-from datetime import datetime, timezone
 from typing import Any
 
-from taorun.masking import PLACEHOLDER
+from taorun.record.diffs import attempt_diffs
 from taorun.record.run import Attempt, Run
+from taorun.record.wording import duration, local_time, plain, seconds_between, shell_line
 
 _WIDTH = 100
 _MARGIN = 13
@@ -32,14 +30,14 @@ def summary(run: Run, *, is_recorded: bool = True) -> str:
 def story(run: Run) -> str:
     """What `taorun show` prints."""
     rows = [("run", run.id + (f" ({run.name})" if run.name else "")), ("command", shell_line(run.command))]
-    rows += [("started", _local(run.started))]
-    for attempt in run.attempts:
-        rows += [("", ""), *_change_rows(attempt), *_attempt_rows(attempt)]
-        rows += [("", _gpu(gpu)) for gpu in attempt.gpus]
-        rows += [
-            ("", f"{what}: {path}") for what, path in (("log", attempt.log), ("spec", attempt.spec)) if path
-        ]
+    rows += [("started", local_time(run.started))]
+    for before, attempt in zip([None, *run.attempts], run.attempts, strict=False):
+        rows += [("", ""), *_change_rows(attempt), *_diff_rows(before, attempt), *_attempt_rows(attempt)]
+        rows += [("", _extent(attempt)), *(("", _gpu(gpu)) for gpu in attempt.gpus)]
+        rows += [("", f"log: {attempt.log}")] if attempt.log else []
     rows += [("", ""), *(("note", _wrapped(note)) for note in run.notes), *_closing_rows(run)]
+    if run.attempts and (reproduce := run.attempts[-1].reproduce):
+        rows.append(("reproduce", reproduce))
     return "\n".join([_verdict(run), *_lay_out(rows)]).rstrip()
 
 
@@ -62,37 +60,6 @@ def change_text(change: Mapping[str, Any]) -> str:
     return f"{change['setting']} {_value(change['old'])} -> {_value(change['new'])} ({effect})"
 
 
-def shell_line(words: list[str], env: Mapping[str, str] | None = None) -> str:
-    """Ready to paste: a masked secret becomes a variable, so `<KEY>` is "$KEY"."""
-
-    def quote(word: str) -> str:
-        parts = enumerate(PLACEHOLDER.split(word))
-        return (
-            "".join(f'"${part}"' if index % 2 else shlex.quote(part) for index, part in parts if part) or "''"
-        )
-
-    return " ".join([*(f"{name}={quote(value)}" for name, value in (env or {}).items()), *map(quote, words)])
-
-
-def duration(seconds: float) -> str:
-    minutes, hours = int(seconds // 60), int(seconds // 3600)
-    if hours >= 48:
-        return f"{hours // 24} days"
-    if hours:
-        return f"{hours} h {minutes % 60} min"
-    return f"{minutes} min" if minutes >= 2 else f"{seconds:.0f} s"
-
-
-def seconds_between(start: str | None, end: str | None) -> float:
-    """An end of None is now."""
-    return max(0.0, (_parse(end) - _parse(start)).total_seconds())
-
-
-def plain(text: str) -> str:
-    """Text from a log or a spec must not steer the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
-
-
 def _verdict(run: Run) -> str:
     count, took = len(run.attempts), duration(seconds_between(run.started, run.ended))
     attempts = f"{count} attempt{'s' * (count != 1)}"
@@ -110,7 +77,16 @@ def _verdict(run: Run) -> str:
         )
     if run.outcome == "succeeded" and not run.verified:
         sentences.append("It exited 0, but showed no sign of its last epoch.")
-    return plain(" ".join([*sentences, *([f"WARNING: {run.warning}"] if run.warning else [])]))
+    if run.warning:
+        sentences.append(f"WARNING: {run.warning}")
+    if (
+        run.outcome == "succeeded"
+        and run.metric
+        and run.metric["higher_is_better"]
+        and not run.metric["last"]
+    ):
+        sentences.append("WARNING: it scored zero; check the labels and the class mapping.")
+    return plain(" ".join(sentences))
 
 
 def _attempt_rows(attempt: Attempt) -> Iterator[Row]:
@@ -131,6 +107,24 @@ def _change_rows(attempt: Attempt) -> Iterator[Row]:
         yield "moved", f"to the fresh folder {attempt.results_dir}, so that no checkpoint is overwritten"
 
 
+def _diff_rows(before: Attempt | None, attempt: Attempt) -> Iterator[Row]:
+    for name, lines in attempt_diffs(before, attempt).items() if before else ():
+        shown = [f"{line[0]} {line[1:].expandtabs(4)}" for line in lines if not line.startswith("@@")]
+        yield "env" if name == "environment" else name, "\n".join(shown)
+
+
+def _extent(attempt: Attempt) -> str:
+    """How far it got."""
+    parts = [f"epoch {attempt.epoch} of {attempt.epochs or '?'}" if attempt.epoch else "no epoch began"]
+    if attempt.ended or attempt.outcome == "running":
+        parts.append(duration(seconds_between(attempt.started, attempt.ended)))
+    if attempt.outcome == "running" and attempt.expected_end:
+        parts.append(f"about {duration(seconds_between(None, attempt.expected_end))} left")
+    if attempt.exit_status is not None:
+        parts.append(f"exit status {attempt.exit_status}")
+    return ", ".join(parts)
+
+
 def _closing_rows(run: Run) -> Iterator[Row]:
     last = run.attempts[-1] if run.attempts else Attempt()
     for remedy, reason in run.not_tried.items():
@@ -144,6 +138,8 @@ def _closing_rows(run: Run) -> Iterator[Row]:
         yield "model", run.model
     elif run.outcome == "succeeded" and run.results_dir:
         yield "results", run.results_dir
+    if metric := run.metric:
+        yield "metric", f"{metric['name']} {metric['last']:.5g} (best {metric['best']:.5g})"
     if run.next_time:
         yield "next time", run.next_time
     if run.outcome in ("cancelled", "lost") or last.kind == "interrupted" or last.outcome == "cancelled":
@@ -172,11 +168,3 @@ def _lay_out(rows: list[Row]) -> Iterator[str]:
     for label, text in rows:
         lines = plain(text).replace("\n", "\n" + " " * _MARGIN)
         yield f"  {label:<{_MARGIN - 3}} {lines}".rstrip()
-
-
-def _parse(time: str | None) -> datetime:
-    return datetime.fromisoformat(time.replace("Z", "+00:00")) if time else datetime.now(timezone.utc)
-
-
-def _local(time: str | None) -> str:
-    return _parse(time).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")

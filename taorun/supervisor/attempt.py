@@ -22,10 +22,11 @@ from taorun.supervisor.footing import can_resume, next_footing, own_checkpoints,
 from taorun.supervisor.history import plan_of
 from taorun.supervisor.leftovers import make_way
 from taorun.supervisor.machine import describe_machine
+from taorun.supervisor.pasteable import without_taorun
 from taorun.supervisor.recorder import Recorder
 from taorun.tao.edit import Edit
 from taorun.tao.gpus import host_gpu
-from taorun.tao.invocation import Invocation, derive_spec, invoke, own_layout
+from taorun.tao.invocation import derive_spec, invoke, own_layout
 from taorun.tao.plan import Footing
 
 _TIME_FOR_MEMORY = 30.0
@@ -92,10 +93,9 @@ def _record_start(
         results_dir=context.host_path(footing.results),
         resumed_from=context.host_path(checkpoint.path) if checkpoint and footing.start == "resume" else None,
         weights_from=_weights_path(context, footing),
+        reproduce=without_taorun(context, edits, folder),
         log=f"{folder}/output.log" if log else None,
-        spec=journal.keep(f"{folder}/spec/{job.spec_path.name}", spec.data)
-        if spec and job.spec_path
-        else None,
+        spec=spec and job.spec_path and journal.keep(f"{folder}/spec/{job.spec_path.name}", spec.data),
         state={
             "plan": asdict(start.plan),
             "typed": asdict(context.settings.typed),
@@ -110,7 +110,6 @@ def _record_start(
             "scratch": launch.scratch and str(launch.scratch),
         },
     )
-    _keep_mounts_file(context, folder, launch.invocation)
     if last:
         context.console.say(retry_notice(last, context.run.attempts[-1]))
     return log
@@ -120,12 +119,6 @@ def _weights_path(context: Context, footing: Footing) -> str | None:
     if footing.start != "weights" or footing.checkpoint is None:
         return None
     return context.host_path(f"{footing.checkpoint.folder}/{footing.checkpoint.weights}")
-
-
-def _keep_mounts_file(context: Context, folder: str, invocation: Invocation) -> None:
-    for path, data in invocation.files.items():
-        if path.parent.name != "spec":
-            context.journal.keep(f"{folder}/{path.name}", data)
 
 
 def _record_end(context: Context, footing: Footing, result: Result, cards: CardWatch) -> None:

@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from taorun.attempt.checkpoints import find_checkpoints, has_latest_link
+from taorun.record.brief import brief_of
+from taorun.record.run import FORMAT
 from taorun.record.summary import summary
 from taorun.remedy.values import Stop
 from taorun.supervisor.context import Context
 from taorun.supervisor.footing import copy_new, own_checkpoints
 from taorun.supervisor.history import footing_of, plan_of
-from taorun.supervisor.next_time import next_time
+from taorun.supervisor.pasteable import next_time
 
 _EXIT_STATUS = {"succeeded": 0, "stopped": 1, "gave_up": 3}
 
@@ -41,6 +43,8 @@ def close_run(context: Context, stop: Stop, skipped: Mapping[str, str]) -> int:
         warning=warning,
         not_tried=dict(skipped),
         next_time=command,
+        brief=brief_of(run)._replace(outcome=stop.outcome)._asdict(),
+        format=FORMAT,
     )
     context.console.say(summary(run, is_recorded=context.journal.is_on_disk))
     return exit_status

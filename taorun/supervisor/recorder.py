@@ -8,6 +8,7 @@ from taorun.attempt.watch import Glimpse
 from taorun.record.log import Log
 from taorun.supervisor.context import Context
 from taorun.supervisor.machine import image_in_log
+from taorun.supervisor.status_line import status_line
 
 _PROGRESS_EVERY = 10.0
 # Samples thin out as the attempt ages, to about 2,000 in a week. Each holds the peak since the one before.
@@ -58,6 +59,8 @@ class Recorder:
         for score in glimpse.scores[-max(1, _MOST_SCORES - len(attempt.scores)) :]:
             journal.write("scored", **score._asdict(), higher_is_better=score.higher_is_better)
         self._sample(glimpse, now)
+        if self._context.options.quiet and not glimpse.is_last:
+            self._context.console.show_status(status_line(attempt.number, glimpse, self._expected_end))
         self._context.tell_nvml_troubles()
 
     def _follow_epochs(self, epoch: int | None, epochs: int | None, now: float) -> None:

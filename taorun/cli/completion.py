@@ -1,0 +1,76 @@
+"""`taorun completion bash|zsh`: a script for the shell, which asks taorun itself for the candidates."""
+
+import shlex
+from collections.abc import Sequence
+
+from taorun.cli import COMMANDS
+from taorun.cli.common import Parser
+from taorun.options import OPTIONS, REMEDIES, Given
+
+_SCRIPTS = {
+    "bash": """\
+_taorun() {
+    mapfile -t COMPREPLY < <(taorun completion -- "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
+}
+complete -o default -F _taorun taorun""",
+    "zsh": """\
+_taorun() {
+    local -a found=(${(f)"$(taorun completion -- "${(@)words[2,CURRENT]}" 2>/dev/null)"})
+    if (( $#found )); then compadd -a found; else _files; fi
+}
+compdef _taorun taorun""",
+}
+_TAKE_A_RUN = ("show", "logs", "cancel", "resume", "report")
+_NEWEST_RUNS = 50
+
+
+def main(words: Sequence[str], given: Given) -> int:
+    if list(words[:1]) == ["--"] and len(words) > 1:
+        *before, begun = words[1:]
+        print("".join(f"{each}\n" for each in _candidates(before, begun) if each.startswith(begun)), end="")
+        return 0
+    parser = Parser("completion")
+    parser.add_argument("shell", choices=_SCRIPTS, help='as in: eval "$(taorun completion bash)"')
+    print(_SCRIPTS[parser.parse_args(words).shell])
+    return 0
+
+
+def _candidates(before: list[str], begun: str) -> Sequence[str]:
+    """None leaves it to the shell, which offers files."""
+    from taorun.tao.networks import known_networks
+
+    values_of = {option.flag: len(option.metavar.split()) for option in OPTIONS}
+    while before and before[0] in values_of:
+        if len(before) <= values_of[before[0]]:
+            return REMEDIES if before[0] == "--deny" else ()
+        before = before[1 + values_of[before[0]] :]
+    if not before:
+        return (
+            [*values_of, "--help", "--version"]
+            if begun[:1] == "-"
+            else [*COMMANDS, "docker", *known_networks()]
+        )
+    if before[-1] in ("model", "doctor"):
+        return known_networks()
+    if before[-1] in known_networks() and before[:-1] in ([], ["model"], ["doctor"]):
+        return ("train", "evaluate", "inference", "export", "prune")
+    if before[0] in COMMANDS and begun[:1] == "-":
+        usage = COMMANDS[before[0]][0]
+        own = [word.strip("[]") for word in usage.split() if word.startswith("[-")]
+        return [*own, *(values_of if "OPTIONS" in usage else ()), "--help"]
+    return _arguments_of(before[0]) if before[-1] != "-o" else ()
+
+
+def _arguments_of(command: str) -> Sequence[str]:
+    if command in _TAKE_A_RUN:
+        from taorun.record.store import Store
+
+        briefs = Store().briefs()[:_NEWEST_RUNS]
+        # bash puts a candidate on the command line unquoted, so a name must be a plain word.
+        names = [each.name for each in briefs if each.name and shlex.quote(each.name) == each.name]
+        return [*(each.id for each in briefs), *dict.fromkeys(names)]
+    if command == "demo":
+        from taorun.standin.scenarios import SCENARIOS
+
+        return list(SCENARIOS)
+    return list(_SCRIPTS) if command == "completion" else ()

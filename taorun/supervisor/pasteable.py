@@ -1,0 +1,94 @@
+"""Commands for the user to paste, which must still work when the attempt's scratch folder is gone."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from taorun.masking import PLACEHOLDER
+from taorun.record.wording import shell_line
+from taorun.supervisor.context import Context
+from taorun.tao.edit import Edit
+from taorun.tao.invocation import Invocation, Layout, derive_spec, invoke, own_layout
+from taorun.tao.job import Job
+from taorun.tao.layers import Launcher
+from taorun.tao.plan import Footing, Plan
+from taorun.tao.secrets import MODEL_KEY, key_setting
+
+
+def without_taorun(context: Context, edits: list[Edit], folder: str) -> str | None:
+    """Reproduces an attempt, from the copies of its files in that folder of the record."""
+    invocation = _keep(context, edits, _in_record(context, folder))
+    return _line(context, invocation) if invocation else None
+
+
+def next_time(context: Context, plan: Plan, results: str | None) -> str | None:
+    """Starts from the working settings. None where the typed command worked."""
+    if plan == context.settings.typed:
+        return None
+    job, edits = context.job, context.settings.edits(plan, Footing(results))
+    layout, spec = _in_record(context, "next-time"), derive_spec(job, edits)
+    if spec and spec.data != _spec_on_disk(job):
+        layout = _beside_results(job, results, context.masker.file(spec.data), layout) or layout
+    invocation = _keep(context, edits, layout)
+    if invocation is None:
+        return None
+    argv = invocation.argv
+    if job.command.layer(Launcher) and argv[0] in ("tao", "tlt"):  # taorun takes the launcher's place
+        argv = argv[1 + (argv[1] == "model") :]
+    return _line(context, replace(invocation, argv=["taorun", *argv]))
+
+
+def _spec_on_disk(job: Job) -> bytes | None:
+    try:
+        return job.spec_path.read_bytes() if job.spec_path else None
+    except OSError:
+        return None
+
+
+def _in_record(context: Context, folder: str) -> Layout:
+    return own_layout(context.job, context.journal.folder / folder, f"/taorun/{context.run.id}")
+
+
+def _keep(context: Context, edits: list[Edit], layout: Layout) -> Invocation | None:
+    job, record = context.job, context.journal.folder
+    invocation = invoke(job, edits, layout)
+    if layout.spec in invocation.files and (setting := key_setting(job)):
+        # The kept spec has its key masked, so the command line must bring it.
+        name = setting if job.network.uses_hydra else "-k"
+        if not job.arguments.has(name):
+            key = context.masker.restore(f"<{MODEL_KEY}>")
+            invocation = invoke(job, [*edits, Edit("resume", "arguments", name, None, key)], layout)
+    for path, data in invocation.files.items():
+        if path.is_relative_to(record) and not context.journal.keep(str(path.relative_to(record)), data):
+            return None
+    return invocation
+
+
+def _line(context: Context, invocation: Invocation) -> str:
+    masker, gaps = context.masker, []
+    for path, data in invocation.files.items():
+        before, after = (
+            set(PLACEHOLDER.findall(each.decode(errors="replace"))) for each in (data, masker.file(data))
+        )
+        gaps += [f"<{name}> in {path}" for name in sorted(after - before - {MODEL_KEY})]
+    line = shell_line(masker.words(invocation.argv), masker.value(invocation.env))
+    return f"{line}  # first fill in {', '.join(gaps)}" if gaps else line
+
+
+def _beside_results(job: Job, results: str | None, spec: bytes, layout: Layout) -> Layout | None:
+    """There the job sees the spec through the user's own mounts, and it outlives the record."""
+    folder = job.to_host(results)
+    if folder is None or job.spec_path is None:
+        return None
+    for number in ("", *(f"-{number}" for number in range(2, 100))):
+        path = folder / f"{job.spec_path.stem}.taorun{number}{job.spec_path.suffix}"
+        try:
+            if not os.path.lexists(path):
+                with path.open("xb") as file:
+                    file.write(spec)
+            elif path.read_bytes() != spec:
+                continue
+        except OSError:
+            return None
+        return replace(layout, spec=path, spec_inside=str(Path(results or "", path.name)), mount=None)
+    return None
