@@ -28,6 +28,7 @@ class Masker:
             for line in os.fsencode(secret).splitlines():
                 if line.strip() and not line.startswith(b"$"):
                     names.setdefault(line, name)
+        self._by_name = {name: os.fsdecode(secret) for secret, name in reversed(names.items())}
         # Longest first, in case one holds another.
         self._secrets = sorted(names.items(), key=lambda pair: -len(pair[0]))
 
@@ -82,8 +83,7 @@ class Masker:
 
     def restore(self, text: str) -> str:
         """Undoes `text`, for the secrets that this masker knows."""
-        secrets = {name: os.fsdecode(secret) for secret, name in reversed(self._secrets)}
-        return PLACEHOLDER.sub(lambda found: secrets.get(found[1], found[0]), text)
+        return PLACEHOLDER.sub(lambda found: self._by_name.get(found[1], found[0]), text)
 
 
 class MaskedStream:

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from taorun import __version__
@@ -25,10 +26,19 @@ COMMANDS = {
 }
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main() -> int:
     _fill_closed_streams()
+    _undo_locale_coercion()
+    status = _run(sys.argv[1:])
+    # The outcome is on record. A signal during the interpreter's exit must not replace the status.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    return status
+
+
+def _run(argv: Sequence[str]) -> int:
     try:
-        return _dispatch(sys.argv[1:] if argv is None else argv)
+        return _dispatch(argv)
     except UsageError as error:
         print(f"taorun: {error}", file=sys.stderr)
         return 2
@@ -74,6 +84,16 @@ def _run_job(words: list[str], given: Given) -> int:
     if hint and status:
         print(f"taorun: {hint}", file=sys.stderr)
     return status
+
+
+def _undo_locale_coercion() -> None:
+    """Under the C locale, as in cron and most containers, Python sets LC_CTYPE. The job must not get that."""
+    with suppress(OSError), open("/proc/self/environ", "rb") as inherited:  # noqa: PTH123
+        values = [entry[9:] for entry in inherited.read().split(b"\0") if entry.startswith(b"LC_CTYPE=")]
+        if values:
+            os.environb[b"LC_CTYPE"] = values[0]
+        else:
+            os.environ.pop("LC_CTYPE", None)
 
 
 def _fill_closed_streams() -> None:

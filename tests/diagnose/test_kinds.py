@@ -79,9 +79,3 @@ def test_what_healthy_runs_print_is_not_fatal(line):
 )
 def test_details(text, details):
     assert scan(text).diagnose(1).details == details
-
-
-def test_the_manual_lists_every_kind_as_the_data_has_it():
-    manual = (Path(__file__).parents[2] / "docs" / "failures.md").read_text()
-    for kind in CATALOGUE.kinds.values():
-        assert f"| `{kind.name}` | {kind.title} | {kind.advice} |" in manual

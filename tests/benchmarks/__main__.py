@@ -1,0 +1,12 @@
+"""Every benchmark but the soak, with its peer in the same run: python -m tests.benchmarks [NAME...]"""
+
+import sys
+from importlib import import_module
+
+NAMES = ("relay", "overhead", "startup", "explain", "listing", "sweep_planning", "night")
+
+print(f"{'':<57}{'taorun':>10}{'peer':>10}")
+for name in sys.argv[1:] or NAMES:
+    if name not in NAMES:
+        sys.exit(f"there is no benchmark {name}; choose from {', '.join(NAMES)}")
+    import_module(f"tests.benchmarks.{name}").main()

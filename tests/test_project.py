@@ -1,0 +1,72 @@
+"""The shape of the code, and docs that match it."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.tables import DOCS, up_to_date
+
+ROOT = DOCS.parent
+LEAVES = {"errors", "masking", "options", "tomlfile", "__version__"}
+RUN = {"tao", "diagnose", "remedy", "host", "record", "attempt", "doctor", "notify"}
+MAY_USE = {
+    "tao": set(),
+    "diagnose": set(),
+    "host": set(),
+    "record": set(),
+    "remedy": {"tao", "diagnose"},
+    "attempt": {"tao", "diagnose", "host"},
+    "doctor": {"tao", "host"},
+    "notify": {"host", "record"},
+    "supervisor": RUN,
+    "sweeps": {*RUN, "supervisor"},
+    "report": {"record"},
+}
+
+
+def imports_of(path):
+    """The top-level names of taorun that a file imports."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            package = path.relative_to(ROOT).parts[: -node.level] if node.level else ()
+            names = [".".join(filter(None, [*package, node.module, alias.name])) for alias in node.names]
+        else:
+            continue
+        yield from (name.split(".")[1] for name in names if name.startswith("taorun."))
+
+
+def used_by(package):
+    return {name for path in (ROOT / "taorun" / package).rglob("*.py") for name in imports_of(path)} - {
+        package
+    }
+
+
+@pytest.mark.parametrize("package, allowed", MAY_USE.items(), ids=MAY_USE)
+def test_imports_go_one_way(package, allowed):
+    assert used_by(package) - LEAVES <= allowed
+
+
+def test_every_package_has_its_rule():
+    packages = {path.parent.name for path in (ROOT / "taorun").glob("*/__init__.py")}
+    assert packages == {*MAY_USE, "cli", "standin"}
+
+
+def test_the_stand_in_and_the_leaves_stand_alone():
+    assert used_by("standin") == set()
+    for leaf in LEAVES - {"__version__"}:
+        assert set(imports_of(ROOT / "taorun" / f"{leaf}.py")) <= LEAVES
+
+
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_tables_match_the_data_and_its_links_lead_somewhere(page):
+    text = page.read_text()
+    assert text == up_to_date(text), "run: python -m tests.tables"
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        assert Path(page.parent, target).exists()
