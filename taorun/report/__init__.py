@@ -1,0 +1,1 @@
+"""Pages for people: a run or a sweep as one offline HTML file, or as Markdown for a forum."""

@@ -1,0 +1,82 @@
+"""A run or a sweep as one HTML file that asks the network for nothing."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from importlib.util import find_spec
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from taorun import __version__
+from taorun.record.diffs import attempt_diffs
+from taorun.record.run import Run
+from taorun.record.wording import duration, local_time, plain, shell_line
+from taorun.report import excerpts, wording
+from taorun.report.answers import run_answers
+from taorun.report.series import spans
+from taorun.report.sweep_answers import Sweep, sweep_answers
+
+SIGNATURE = '<meta name="generator" content="taorun'
+HOW_TO_GET_PLOTS = (
+    "plots need matplotlib: install taorun with its extra \"report\", as in pip install '.[report]'"
+)
+_MOST_ATTEMPTS = 40
+
+
+def can_plot() -> bool:
+    return find_spec("matplotlib") is not None
+
+
+def run_page(run: Run) -> str:
+    drawings = None
+    if can_plot():
+        from taorun.report.plots import plot_run
+
+        drawings = plot_run(run)
+    befores = [None, *run.attempts]
+    chapters = [
+        {"attempt": attempt, "took": duration(end - start), "before": before}
+        for attempt, before, (start, end) in zip(run.attempts, befores, spans(run), strict=False)
+    ]
+    return _render(
+        "run.html", run=run, answers=run_answers(run), drawings=drawings, chapters=chapters[-_MOST_ATTEMPTS:]
+    )
+
+
+def sweep_page(sweep: Sweep) -> str:
+    drawings = None
+    if can_plot():
+        from taorun.report.plots import plot_sweep
+
+        drawings = plot_sweep(sweep)
+    return _render("sweep.html", sweep=sweep, answers=sweep_answers(sweep), drawings=drawings)
+
+
+def _render(template: str, **values: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("taorun.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    script = _asset("sort.js")
+    environment.globals.update(
+        attempt_diffs=attempt_diffs,
+        excerpts=excerpts,
+        local_time=local_time,
+        shell_line=shell_line,
+        wording=wording,
+        how_to_get_plots=HOW_TO_GET_PLOTS,
+        version=__version__,
+        style=_asset("style.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    return plain(environment.get_template(template).render(values))
+
+
+def _asset(name: str) -> Markup:
+    return Markup((files("taorun.report") / "templates" / name).read_text(encoding="utf-8"))

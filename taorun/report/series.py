@@ -1,0 +1,61 @@
+"""A run's numbers against time, thinned for drawing."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, Literal
+
+from taorun.record.run import Attempt, Run
+from taorun.record.wording import seconds_between
+
+Point = tuple[float, float]  # seconds since the run began, and a value
+_SLICES = 600  # of the whole run: about one for each pixel
+
+
+@dataclass(frozen=True)
+class Series:
+    role: Literal["loss", "metric", "memory"]
+    title: str
+    lines: list[list[Point]]  # one for each attempt, so that none bridges a failure
+
+
+def spans(run: Run) -> list[tuple[float, float]]:
+    """When each attempt began and ended, in seconds. One without an end lasts to its last sign of life."""
+
+    def last_seen(attempt: Attempt) -> str | None:
+        if attempt.ended or attempt.outcome == "running":
+            return attempt.ended
+        return max((each["time"] for each in attempt.samples + attempt.scores), default=attempt.started)
+
+    return [
+        (seconds_between(run.started, attempt.started), seconds_between(run.started, last_seen(attempt)))
+        for attempt in run.attempts
+    ]
+
+
+def series_of(run: Run) -> list[Series]:
+    """Those of loss, validation metric and GPU memory that the run has any numbers for."""
+    width = max((end for _, end in spans(run)), default=0) / _SLICES or 1
+    metric = next((attempt.scores[-1]["name"] for attempt in reversed(run.attempts) if attempt.scores), "")
+
+    def line(events: Iterable[Mapping[str, Any]], key: str, unit: float = 1) -> list[Point]:
+        known = (event for event in events if event.get(key) is not None and math.isfinite(event[key]))
+        return thinned([(seconds_between(run.started, e["time"]), e[key] / unit) for e in known], width)
+
+    scores = [[each for each in attempt.scores if each["name"] == metric] for attempt in run.attempts]
+    candidates = [
+        Series("loss", "Training loss", [line(each.samples, "loss") for each in run.attempts]),
+        Series("metric", f"Validation: {metric}", [line(each, "value") for each in scores]),
+        Series("memory", "GPU memory, GiB", [line(each.samples, "gpu_mib", 1024) for each in run.attempts]),
+    ]
+    return [series for series in candidates if any(series.lines)]
+
+
+def thinned(points: list[Point], width: float) -> list[Point]:
+    """Both ends, and the lowest and highest point in each slice of time, so that every peak survives."""
+    kept = {*points[:1], *points[-1:]}
+    for _, in_slice in groupby(points, key=lambda point: point[0] // width):
+        by_value = sorted(in_slice, key=lambda point: point[1])
+        kept |= {by_value[0], by_value[-1]}
+    return sorted(kept)
