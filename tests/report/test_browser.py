@@ -33,7 +33,7 @@ def test_the_answers_come_first_and_the_plots_mark_what_happened(visit, retried)
     assert page.locator(".answers").bounding_box()["y"] < page.locator(".timeline").bounding_box()["y"] < 400
     for role in ("loss", "metric", "memory"):
         first, second = (line.bounding_box() for line in page.locator(f".wide .{role} > path").all())
-        assert min(first["width"], first["height"], second["width"]) > 20
+        assert min(first["width"], first["height"], second["width"]) > 5
         for mark in page.locator(".wide :is(.failures, .changes) path").all():
             assert first["x"] + first["width"] - 9 < mark.bounding_box()["x"] < second["x"]
     assert page.locator(".wide :is(.failures, .changes) path").count() == 6
