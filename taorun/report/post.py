@@ -33,12 +33,11 @@ def run_post(run: Run) -> str:
 
 def sweep_post(sweep: Sweep) -> str:
     head = ["rank", "trial", *sweep["keys"], sweep["metric"] or "metric", "outcome", "changed", "run"]
-    command = sweep["command"] if isinstance(sweep["command"], str) else shell_line(sweep["command"])
     return document(
         [
             *map(_answer, sweep_answers(sweep)),
             "### Command",
-            fenced([command], "sh"),
+            fenced([shell_line(sweep["command"])], "sh"),
             "### Ranking",
             table(head, (_trial_row(trial, sweep["keys"]) for trial in sweep["trials"])),
         ]

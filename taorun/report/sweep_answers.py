@@ -21,6 +21,9 @@ def _did_it_finish(sweep: Sweep) -> Answer:
     details = [f"{outcome(name).capitalize()}: {count}." for name, count in outcomes.most_common()]
     if sweep["outcome"] == "running":
         return Answer(FINISHED, "open", f"Not yet: {tally}", details)
+    details += [f"The sweep ended: {sweep['reason']}."] if sweep["reason"] else []
+    if sweep["outcome"] in ("stopped", "cancelled", "lost"):
+        return Answer(FINISHED, "bad", f"No, it was {sweep['outcome']}", [f"{tally} did.", *details])
     if finished and finished + outcomes["pruned"] == total:
         return Answer(FINISHED, "good", f"Yes, {tally}", details)
     return Answer(FINISHED, "care" if finished else "bad", f"{tally} did", details)
@@ -40,13 +43,15 @@ def _what_was_changed(sweep: Sweep) -> Answer:
 
 
 def _can_i_trust_the_best(sweep: Sweep) -> Answer:
-    best = next((t for t in sweep["trials"] if t["outcome"] == "succeeded" and t["metric"] is not None), None)
+    leaders = [trial for trial in sweep["trials"] if trial["rank"] == 1]
     is_running = sweep["outcome"] == "running"
-    if best is None:
+    if not leaders:
         reason = ["No trial has finished with a validation score."]
         return Answer(TRUSTED, "open" if is_running else "bad", "Nothing to rank", reason)
+    best, *tied = leaders
     details = [f"{sweep['metric']}: {score(best['metric'])}"]
     details += [f"{key}: {spelled(value)}" for key, value in best["values"].items()]
+    details += [f"{counted(len(tied), 'other trial')} scored the same."] if tied else []
     if sweep["higher_is_better"] and best["metric"] == 0:
         return Answer(TRUSTED, "bad", "No, the best scored zero", details)
     headline = f"Trial {best['number']} is best{' so far' * is_running}"

@@ -80,7 +80,14 @@ def sweep_of(*trials, **fields):
         | dict(*others)
         for rank, (number, values, metric, *others) in enumerate(trials, 1)
     ]
-    head = {"id": "5eed", "name": None, "command": "ssd train", "outcome": "succeeded", "metric": "mAP"}
+    head = {
+        "id": "5eed",
+        "name": None,
+        "command": ["ssd", "train"],
+        "reason": None,
+        "outcome": "succeeded",
+        "metric": "mAP",
+    }
     started = f"{_START:%Y-%m-%dT%H:%M:%S.%fZ}"
     return (
         head

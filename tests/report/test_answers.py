@@ -53,7 +53,7 @@ SWEEPS = {
     "one failed": ([BEST, (1, {"lr": 2}, None, {"outcome": "gave_up"})], "care good good", "Trial 2 is best"),
     "best altered": ([(*BEST, ALTERED)], "good care care", "Trial 2 is best"),
     "zero": ([(1, {"lr": 1}, 0.0)], "good good bad", "No, the best scored zero"),
-    "none finished": ([(1, {"lr": 1}, 0.3, {"outcome": "stopped"})], "bad good bad", "Nothing to rank"),
+    "none finished": ([(1, {"lr": 1}, None, {"outcome": "stopped"})], "bad good bad", "Nothing to rank"),
 }
 
 
@@ -61,3 +61,9 @@ SWEEPS = {
 def test_a_sweep(trials, tones, verdict):
     answers = sweep_answers(sweep_of(*trials))
     assert ([answer.tone for answer in answers], answers[2].headline) == (tones.split(), verdict)
+
+
+def test_a_cancelled_search_did_not_finish_and_a_tie_is_told():
+    finish, _, trust = sweep_answers(sweep_of(BEST, (3, {"lr": 2}, 0.5, {"rank": 1}), outcome="cancelled"))
+    assert finish.headline == "No, it was cancelled"
+    assert trust.details[-1] == "1 other trial scored the same."

@@ -78,7 +78,7 @@ def test_markup_in_a_run_is_shown_as_text(visit):
 
 def test_markup_in_a_sweep_is_shown_as_text(visit):
     trials = (1, {MARKUP: MARKUP}, 0.5), (2, {MARKUP: "$a_b$ 模型\x1b"}, 0.4)
-    page = visit(sweep_page(sweep_of(*trials, name=MARKUP, metric=MARKUP, command=MARKUP)))
+    page = visit(sweep_page(sweep_of(*trials, name=MARKUP, metric=MARKUP, command=[MARKUP])))
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
     assert column(page, 4).startswith(MARKUP)
     assert "$a_b$ 模型?" in page.locator("svg text").all_text_contents()

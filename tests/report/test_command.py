@@ -86,3 +86,23 @@ def test_neither_deleted_files_nor_a_matplotlibrc_get_in_the_way(tmp_path):
     made = report("-o", "-", cwd=tmp_path)
     assert "Training loss</text>" in made.stdout
     assert f"taorun resume {record.id}" in made.stdout
+
+
+def test_a_real_sweep_by_its_file(user_with, visit):
+    user = user_with("container")
+    command = " ".join([*user.stage.write_experiment("yolo_v4_tiny").words, "-k", KEY])
+    (user.stage.folder / "grid.toml").write_text(f'command = "{command}"\n[grid]\nepochs = [1, 3]\n')
+    swept = user.run("sweep", "grid.toml")
+    assert swept.returncode == 0, swept.stderr
+
+    page = visit(user.run("report", "-o", "-", "grid.toml").stdout.decode())
+    headlines = ["Yes, 2 of 2 trials", "Only what you swept", "Trial 2 is best"]
+    assert page.locator(".headline").all_inner_texts() == headlines
+    assert page.locator("tbody td:nth-child(4)").all_inner_texts() == ["3", "1"]
+    assert page.locator(".trial use").count() == 2
+    post = user.run("report", "--markdown", "grid.toml").stdout.decode()
+    assert "| `1` | `2` | `3` |" in post
+    assert KEY not in post + page.content()
+
+    best = page.locator(".best td").last.inner_text()
+    assert b"Yes, on attempt 1" in user.run("report", "--markdown", best[:6]).stdout
