@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from itertools import islice
 
 from taorun.attempt.scores import Score, scores_in_log
 from taorun.diagnose import Catalogue, Diagnosis, Progress, Scanner
@@ -10,7 +9,6 @@ from taorun.diagnose import Catalogue, Diagnosis, Progress, Scanner
 _BATCH = 256 << 10
 _LONGEST_HELD_LINE = 64 << 10
 _MOST_REMEMBERED = 4096
-_MOST_SCORES = 100  # at one tick
 _DIGITS = re.compile(rb"\d+")
 
 
@@ -21,7 +19,6 @@ class Output:
         self._catalogue, self._log, self._note = catalogue, log, note
         self._scanner: Scanner | None = Scanner(catalogue)
         self._is_scanning = True
-        self.scores: list[Score] = []  # for the caller to take away
         self._batch: list[bytes] = []
         self._batch_size = 0
         self._unfinished: dict[object, bytes] = {}
@@ -48,7 +45,6 @@ class Output:
             self._batch, self._batch_size, self._last_words = [], 0, data[-512:]
             self._log(data)
             self._scan(lambda scanner: scanner.feed(data))
-            self.scores += islice(scores_in_log(data, self.progress.epoch), _MOST_SCORES - len(self.scores))
 
     def tick(self) -> None:
         """A line that was already unfinished at the last tick now counts as it is."""
@@ -79,6 +75,10 @@ class Output:
         if len(self._heard) < _MOST_REMEMBERED:
             self._heard.add(gist)
         return is_new
+
+    def take_scores(self) -> list[Score]:
+        lines = self._scanner.take_scored_lines() if self._scanner else ()
+        return [score for line, epoch in lines for score in scores_in_log(line, epoch)]
 
     def forget_what_was_said(self) -> None:
         self._heard.clear()

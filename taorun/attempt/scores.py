@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-import re2
-
 # Of a record's `kpi`, the first of these that it holds. Training values are there too, and are no score.
 _METRICS = [
     re.compile(pattern, re.IGNORECASE)
@@ -24,7 +22,7 @@ _IN_LOG = {
     "hmean": r"hmean : ",
     "AP": r" AP: ",
 }
-_PRINTED = re2.compile("|".join(rf"{lead}(\d+\.?\d*(?:e-\d+)?)" for lead in _IN_LOG.values()).encode())
+_PRINTED = re.compile("|".join(rf"{lead}(\d+\.?\d*(?:e-\d+)?)" for lead in _IN_LOG.values()).encode())
 
 
 class Score(NamedTuple):

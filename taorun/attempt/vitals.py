@@ -42,8 +42,8 @@ class Vitals:
 
     def take_scores(self) -> list[Score]:
         """Those since the last call. The log repeats `status.json`, so it counts only without one."""
-        recorded, printed = self.status.scores, self._output.scores
-        self.status.scores, self._output.scores = [], []
+        recorded, printed = self.status.scores, self._output.take_scores()
+        self.status.scores = []
         epoch = self._output.progress.epoch
         scores = recorded if self.status.has_records else printed
         return [score._replace(epoch=score.epoch or epoch) for score in scores]

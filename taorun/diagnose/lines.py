@@ -2,16 +2,18 @@
 
 import re
 
+from taorun.diagnose.patterns import compile_one
+
 # A longer line is passed on in pieces, which overlap so that no message is lost at a cut.
 _MAX_PENDING = 64 * 1024
 _OVERLAP = 2048
 MAX_QUOTE = 300
 
-# Each with the bytes that betray it: looking for one byte is cheapest, and running the expression dearest.
+# Each with a sign of it that starts with a rare byte: RE2 skips to that byte ten times as fast as `in` scans.
 _DECORATIONS = (
-    (b"\x1b", re.compile(rb"\x1b(?:\[[0-?]{0,40}[@-~]|\([AB0])")),  # colours, cursor movement
-    (b"]<std", re.compile(rb"\[\d{1,5}(?:,\d{1,5})?\]<std(?:out|err)>:")),  # mpirun --tag-output
-    (b"[rank", re.compile(rb"\[rank\d{1,5}\]: ?")),  # PyTorch
+    (r"\x1b", re.compile(rb"\x1b(?:\[[0-?]{0,40}[@-~]|\([AB0])")),  # colours, cursor movement
+    (r"<std", re.compile(rb"\[\d{1,5}(?:,\d{1,5})?\]<std(?:out|err)>:")),  # mpirun --tag-output
+    (r"k\d+\]", re.compile(rb"\[rank\d{1,5}\]: ?")),  # PyTorch
 )
 _CONTROLS = dict.fromkeys([*range(32), *range(127, 160)]) | {9: " "}
 
@@ -42,9 +44,14 @@ class LineBuffer:
 
 def _undecorated(block: bytes) -> bytes:
     for sign, decoration in _DECORATIONS:
-        if all(byte in block for byte in sign) and sign in block:
+        if compile_one(sign).search(block):
             block = decoration.sub(b"", block)
     return block
+
+
+def count_lines(block: bytes) -> int:
+    """As `count` does, but several times as fast where most lines end in a carriage return."""
+    return len(block) - len(block.replace(b"\n", b""))
 
 
 def line_around(text: bytes, position: int) -> tuple[int, int]:

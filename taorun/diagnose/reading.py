@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from taorun.diagnose.catalogue import Catalogue, Signature
 from taorun.diagnose.details import read_details
-from taorun.diagnose.lines import MAX_QUOTE, line_around, quote
+from taorun.diagnose.lines import MAX_QUOTE, count_lines, line_around, quote
 from taorun.diagnose.patterns import compile_one, lenient
 from taorun.diagnose.progress import STRAGGLING_STEPS, Tracker
 from taorun.diagnose.values import FATAL, Evidence, Finding, Role
 
 _RECENT = 8192
+_MOST_SCORED = 100
 _TRACEBACK_CONTEXT = 4  # lines, which is two frames
 _IGNORED_TRACEBACK = 60  # lines at most
 _NAN_LOSS = Signature("nan_loss", Role.CAUSE, lenient(r"loss\S*\s*[:=]\s*[-+]?(nan|inf)"))
@@ -28,6 +29,7 @@ class Reading:
     passed_at: int = 0  # the line of TAO's PASS, which says no more than an exit status of 0
     line: int = 1  # the number of the next line
     recent: bytes = b""  # the last few kilobytes
+    scored: tuple[tuple[bytes, int | None], ...] = ()  # lines with a metric, and their epochs
     ignored_until: int = 0  # the line up to which a traceback is one that Python itself ignores
 
     def copy(self) -> "Reading":
@@ -44,7 +46,7 @@ class Reading:
             self._examine(text, start, end)
             position, counted = end + 1, start
         self._skim(text, position, len(text))
-        self.line += block.count(b"\n", counted)
+        self.line += count_lines(block[counted:])
         self.recent = (self.recent + block[-_RECENT:])[-_RECENT:]
 
     def steps_since(self, finding: Finding) -> int:
@@ -95,6 +97,8 @@ class Reading:
             self.ignored_until = 0
         if "validation" in markers:
             self.tracker.phase = "validation"
+        if "score" in markers:
+            self.scored = (*self.scored[-_MOST_SCORED:], (line[-MAX_QUOTE:], self.tracker.epoch))
         if "epochs" in markers and (count := re.search(rb"\d{1,9}", line)):
             self.tracker.epochs = int(count[0]) or None
         if "start" in markers:

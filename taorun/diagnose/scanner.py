@@ -20,8 +20,10 @@ class Scanner:
         self._advances = 0
 
     def feed(self, data: bytes) -> None:
-        for start in range(0, len(data), _PIECE):
-            if block := self._lines.feed(data[start : start + _PIECE]):
+        # Of equal size: a small remainder would be read line by line, as if the job were printing slowly.
+        size = len(data) // (len(data) // _PIECE or 1) + 1
+        for start in range(0, len(data), size):
+            if block := self._lines.feed(data[start : start + size]):
                 self._settled.read(block)
                 self._current = self._settled
 
@@ -47,6 +49,11 @@ class Scanner:
     def fatal(self) -> Finding | None:
         """The first fatal line that training has not gone on from."""
         return next(iter(self._current.standing()), None)
+
+    def take_scored_lines(self) -> tuple[tuple[bytes, int | None], ...]:
+        """The lines since the last call that may hold a validation metric, each with its epoch."""
+        scored, self._settled.scored = self._settled.scored, ()
+        return scored
 
     def diagnose(self, exit_status: int | None = None, *, finished: bool = False) -> Diagnosis:
         """`exit_status` is the job's own, if known; `finished` is evidence of the end from elsewhere."""

@@ -1,6 +1,8 @@
 import pytest
 
+from taorun.attempt.output import Output
 from taorun.attempt.scores import score_in_record, scores_in_log
+from taorun.diagnose import load_catalogue
 from tests.shared_data import DATA, needs_shared
 
 
@@ -34,7 +36,10 @@ def test_a_classs_precision_is_no_score():
     [("ssd-1", 0.676), ("detectnet_v2-1", 92.2268), ("faster_rcnn-1", 0.7112), ("classification_tf1-1", 1)],
 )
 def test_the_last_score_in_a_real_log(name, last):
-    assert [*scores_in_log((DATA / "healthy" / f"{name}.log").read_bytes(), None)][-1].value == last
+    output = Output(load_catalogue(), log=lambda _: None, note=print)
+    output.add(1, (DATA / "healthy" / f"{name}.log").read_bytes())
+    output.finish()
+    assert output.take_scores()[-1].value == last
 
 
 @pytest.mark.parametrize("release, name", [(3, "mAP"), (5, "mean average precision")])
