@@ -1,5 +1,6 @@
 """taorun's options: one table, read from the command line, the environment and config files."""
 
+import json
 import math
 import os
 import re
@@ -27,6 +28,8 @@ class Options:
     deny: tuple[str, ...] = ()
     same_results: bool = False
     scale_lr: bool = False
+    set: tuple[str, ...] = ()  # each is KEY=VALUE
+    reuse: bool = False
     raw_data: tuple[str, ...] | None = None
     grace: float = 30
     hang_timeout: float | None = None
@@ -105,6 +108,15 @@ def _two_folders(value: object) -> tuple[str, ...]:
     return tuple(folders)
 
 
+def _assignments(value: object) -> tuple[str, ...]:
+    if isinstance(value, dict):
+        return tuple(f"{key}={json.dumps(item, default=str)}" for key, item in value.items())
+    items = tuple(map(str, value if isinstance(value, list) else [value]))
+    if not all(re.match(r"[^=]+=", item) for item in items):
+        raise ValueError("give KEY=VALUE, such as batch_size=8")
+    return items
+
+
 def _urls(value: object) -> tuple[str, ...]:
     urls = _items(value, r"\s+")
     if not urls or not all("://" in url for url in urls):
@@ -137,6 +149,8 @@ OPTIONS = (
     Option("--deny", "REMEDY[,...]", _remedies, "remedies never to use", repeats=True),
     Option("--same-results", "", _switch, "use no remedy that changes results"),
     Option("--scale-lr", "", _switch, "scale the learning rate with the batch"),
+    Option("--set", "KEY=VALUE", _assignments, "a value of the spec, or a flag, for this run", repeats=True),
+    Option("--reuse", "", _switch, "start from the changes that worked last time"),
     Option("--raw-data", "IMAGES LABELS", _two_folders, "the folders to read with DALI off"),
     Option("--grace", "SECONDS", _seconds, "time allowed after a fatal line (default: 30)"),
     Option("--hang-timeout", "SECONDS", _some_seconds, "no progress for this long is a hang"),
@@ -167,6 +181,18 @@ def split_options(words: Sequence[str]) -> tuple[Given, list[str]]:
         value: Any = _read(option, values if wanted > 1 else values[0] if values else True, "")
         given[option.key] = given.get(option.key, ()) + value if option.repeats else value
     return given, rest
+
+
+def read_keywords(keywords: Mapping[str, object]) -> Given:
+    """Options as Python gives them. None is an option that was not given."""
+    given = {}
+    for key, value in keywords.items():
+        option = _find("--" + key.replace("_", "-"), "option")
+        if isinstance(value, tuple | set | range):
+            value = list(value)
+        if value is not None:
+            given[option.key] = _read(option, os.fspath(value) if isinstance(value, Path) else value, "")
+    return given
 
 
 def resolve_options(given: Given, env: Mapping[str, str], fallback: Given | None = None) -> Options:

@@ -3,13 +3,16 @@
 import os
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 
 from taorun.cli.common import catalogue_for, parse_here
 from taorun.errors import UsageError
 from taorun.masking import Masker
 from taorun.options import Given, Options, resolve_options
 from taorun.record.run import Run
-from taorun.record.summary import explanation, shell_line
+from taorun.record.summary import explanation
+from taorun.record.wording import shell_line
+from taorun.tao.assignments import assign
 from taorun.tao.command import Command
 from taorun.tao.job import Job, load_job
 from taorun.tao.secrets import job_secrets
@@ -21,23 +24,33 @@ def main(words: Sequence[str], given: Given) -> int:
     if not command.trains:
         if "detach" in given:
             raise UsageError("--detach is for training; any other command runs once, in the foreground")
+        if "set" in given:
+            raise UsageError("--set is for training; any other command runs as typed")
         return _run_once(command, options)
     return train(load_job(command), options)
 
 
 def train(job: Job, options: Options, resumed: Run | None = None) -> int:
     catalogue = catalogue_for(options)
+    if resumed:  # a value given now adds to those that the run began with
+        assignments = (*resumed.state["options"].get("set", ()), *options.set)
+        latest = {each.partition("=")[0]: each for each in assignments}
+        options = replace(options, set=tuple(map(Masker(job_secrets(job)).restore, latest.values())))
+    job = assign(job, options.set)
     if options.dry_run:
         from taorun.cli.dry_run import describe
 
         print(describe(job, options, catalogue))
         return 0
+    from taorun.supervisor.shield import behind_a_shield, under_jupyter
     from taorun.supervisor.start import start_run
 
     if options.detach:
         from taorun.cli.detach import detach
 
         return detach(lambda ready: start_run(job, options, catalogue, resumed=resumed, on_recorded=ready))
+    if under_jupyter():
+        return behind_a_shield(lambda: start_run(job, options, catalogue, resumed=resumed))
     return start_run(job, options, catalogue, resumed=resumed)
 
 

@@ -10,6 +10,7 @@ from taorun.supervisor.context import Context
 from taorun.supervisor.history import first_plan
 from taorun.tao.gpus import can_choose_gpus, host_gpu
 from taorun.tao.job import Job
+from taorun.tao.plan import Plan
 from taorun.tao.settings import Settings
 
 
@@ -27,8 +28,9 @@ def job_facts(settings: Settings) -> Facts:
     )
 
 
-def gather_facts(context: Context, waited: float) -> Facts:
-    facts = replace(job_facts(context.settings), first_plan=first_plan(context.run, context.settings.typed))
+def gather_facts(context: Context, waited: float, head_start: Plan | None) -> Facts:
+    plan = head_start or first_plan(context.run, context.settings.typed)
+    facts = replace(job_facts(context.settings), first_plan=plan)
     if not context.run.attempts:
         return facts
     cards = visible_cards(context.job, context.read_cards() or [])

@@ -2,22 +2,24 @@
 
 import time
 
-from taorun.remedy.decide import decide
 from taorun.remedy.values import Start, Stop, Wait
 from taorun.supervisor.attempt import run_attempt
 from taorun.supervisor.closing import close_run
 from taorun.supervisor.context import Context
 from taorun.supervisor.facts import crowded_gpus, gather_facts
+from taorun.supervisor.head_start import with_head_start
 from taorun.supervisor.history import history
+from taorun.supervisor.pins import decide_around_pins
+from taorun.tao.plan import Plan
 
 
-def supervise(context: Context) -> int:
-    """Returns taorun's exit status."""
+def supervise(context: Context, head_start: Plan | None = None) -> int:
+    """Returns taorun's exit status. `head_start` takes the place of the typed settings."""
     waited = 0.0
     skipped: dict[str, str] = {}
     while True:
-        match _obstacle(context) or decide(
-            history(context.run), gather_facts(context, waited), context.options
+        match _obstacle(context) or decide_around_pins(
+            context.settings, history(context.run), gather_facts(context, waited, head_start), context.options
         ):
             case Stop() as stop:
                 return close_run(context, stop, {**skipped, **stop.skipped})
@@ -26,7 +28,9 @@ def supervise(context: Context) -> int:
             case Start() as start:
                 skipped.update(start.skipped)
                 if _pause(context, start.delay):
-                    run_attempt(context, start)
+                    run_attempt(
+                        context if context.run.attempts else with_head_start(context, start.plan), start
+                    )
                     waited = 0
 
 

@@ -26,6 +26,7 @@ from taorun.supervisor.context import Context
 from taorun.supervisor.footing import newest_ns
 from taorun.supervisor.leftovers import find_leftovers
 from taorun.supervisor.loop import supervise
+from taorun.supervisor.memory import Memory
 from taorun.tao.job import Job
 from taorun.tao.secrets import job_secrets
 from taorun.tao.settings import Settings, read_settings
@@ -41,9 +42,16 @@ STEERING_VARIABLES = (
     "NCCL_",
     "TF_",
     "XLA_",
+    "APPTAINER_BIND",
+    "SINGULARITY_BIND",
+    "ENROOT_MOUNT_HOME",
 )
 # They may hold tokens, or are about this one start.
 _UNRECORDED_OPTIONS = ("notify", "on_event", "detach", "dry_run", "signatures")
+
+
+def new_run_id() -> str:
+    return uuid.uuid4().hex[:8]
 
 
 def masker_for(job: Job, options: Options) -> Masker:
@@ -56,12 +64,13 @@ def start_run(
     catalogue: Catalogue,
     *,
     resumed: Run | None = None,
+    run_id: str | None = None,
     watch_gpus: bool = True,
     on_recorded: Callable[[Journal], None] = lambda _: None,
 ) -> int:
     """Returns taorun's exit status. Raises UsageError only before a job has started."""
     store, masker = Store(), masker_for(job, options)
-    run = resumed or Run(uuid.uuid4().hex[:8])
+    run = resumed or Run(run_id or new_run_id())
     settings = read_settings(job, options.raw_data)
     notifier = Notifier(options)
     with Signals() as signals, closing(Console(signals, masker.text)) as console:
@@ -79,7 +88,11 @@ def start_run(
                 context.note(trouble)
             for warning in cheap_warnings(settings, context.read_cards(), nvml.driver):
                 context.note(f"warning: {warning}")
-            exit_status = supervise(context)
+            # The demo's GPUs are not this machine's, so it has nothing to teach or to learn.
+            memory = Memory(context) if watch_gpus else None
+            exit_status = supervise(context, memory.recall() if memory else None)
+            if memory:
+                memory.learn()
         notifier.finish(console)
     return exit_status
 

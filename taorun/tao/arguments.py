@@ -27,6 +27,7 @@ FLAGS = {
 }
 _SWITCHES = {"--multi-node", "--use_amp", "--use_multiprocessing"}
 _NAMES = {spelling: name for name, others in FLAGS.items() for spelling in (name, *others)}
+_FLAG = re.compile(r"--?[A-Za-z]")
 _OVERRIDE = re.compile(r"(\+{0,2})([A-Za-z_][\w.]*)=(.*)", re.DOTALL)
 
 
@@ -47,44 +48,62 @@ class Arguments:
     words: tuple[str, ...]
 
     def has(self, name: str) -> bool:
-        return any(use.name == name for use in self._uses())
+        return bool(self._uses_of(name))
 
     def get(self, name: str) -> Value:
         """A flag's or an override's value; the last use wins, as in argparse and Hydra."""
-        uses = [use for use in self._uses() if use.name == name]
+        uses = self._uses_of(name)
         if not uses:
             return None
-        if name in _SWITCHES:
-            return True
         values = uses[-1].values
+        if name in _SWITCHES or (_is_other_flag(name) and not values):
+            return True
         if name == "--gpu_index":
             return [_number_or_text(value) for value in values]
         if not values:
             return None
         if name in ("--gpus", "-np", "--init_epoch", "--initial_epoch"):
             return _number_or_text(values[0])
-        return values[0] if name in FLAGS else _read_override(values[0])
+        return values[0] if name in FLAGS else read_override(values[0])
 
     def texts(self, name: str) -> list[str]:
         """Every value given for a flag or an override, as typed."""
-        return [value for use in self._uses() if use.name == name for value in use.values]
+        return [value for use in self._uses_of(name) for value in use.values]
+
+    def names(self) -> list[str]:
+        """The flags, known or not, and the overrides."""
+        return [*(word.partition("=")[0] for word in self.words if _FLAG.match(word)), *self.overrides()]
 
     def overrides(self) -> list[str]:
         return [use.name for use in self._uses() if use.name not in FLAGS]
 
     def set(self, name: str, value: Value) -> "Arguments":
         """Replaces every use, since TAO reads the first in places and the last in others. None removes."""
-        uses = [use for use in self._uses() if use.name == name]
+        uses = self._uses_of(name)
         words = list(self.words)
         for use in reversed(uses):
             words[use.start : use.end] = _spell(name, use.lead, use.glued, value)
-        if not uses and name in FLAGS:
+        if not uses and name.startswith("-"):
             # Before the overrides: `--gpu_index 0 a.b=1` would swallow them, so a flag must follow.
             at = next((use.start for use in self._uses() if use.name in FLAGS), len(words))
             words[at:at] = _spell(name, name, False, value)
         elif not uses:
             words += _spell(name, f"{name}=", True, value)
         return Arguments(tuple(words))
+
+    def _uses_of(self, name: str) -> list[_Use]:
+        if not _is_other_flag(name):
+            return [use for use in self._uses() if use.name == name]
+        # A flag that only its network knows: its value is the next word, unless that is a flag too.
+        uses = []
+        for index, word in enumerate(self.words):
+            if word.startswith(f"{name}="):
+                uses.append(_Use(name, index, index + 1, f"{name}=", True, (word.partition("=")[2],)))
+            elif word == name:
+                following = self.words[index + 1 : index + 2]
+                values = tuple(each for each in following if not (_FLAG.match(each) or _OVERRIDE.match(each)))
+                uses.append(_Use(name, index, index + 1 + len(values), name, False, values))
+        return uses
 
     def _uses(self) -> Iterator[_Use]:
         index = 0
@@ -100,7 +119,7 @@ class Arguments:
             plus, key, value = override.groups()
             return _Use(key, index, index + 1, f"{plus}{key}=", True, (value,))
         spelling, equals, value = word.partition("=")
-        name = _flag_named(spelling)
+        name = flag_named(spelling)
         if name is None:
             if len(word) > 2 and word[:2] in _NAMES:  # -eSPEC
                 return _Use(_NAMES[word[:2]], index, index + 1, word[:2], True, (word[2:],))
@@ -116,7 +135,11 @@ class Arguments:
         return _Use(name, index, end, spelling, False, self.words[index + 1 : end])
 
 
-def _flag_named(spelling: str) -> str | None:
+def _is_other_flag(name: str) -> bool:
+    return name.startswith("-") and name not in FLAGS
+
+
+def flag_named(spelling: str) -> str | None:
     if spelling in _NAMES:
         return _NAMES[spelling]
     if not spelling.startswith("--"):
@@ -127,7 +150,7 @@ def _flag_named(spelling: str) -> str | None:
 
 
 def _spell(name: str, lead: str, glued: bool, value: Value) -> list[str]:
-    if name not in FLAGS:
+    if not name.startswith("-"):
         return [lead + _write_override(value)]
     if value is None or value is False:
         return []
@@ -146,12 +169,12 @@ def _number_or_text(text: str) -> Value:
     return text
 
 
-def _read_override(text: str) -> Value:
+def read_override(text: str) -> Value:
     text = text.strip()
     if len(text) >= 2 and text[0] == text[-1] and text[0] in "'\"":
         return text[1:-1]
     if text.startswith("[") and text.endswith("]") and "[" not in text[1:]:
-        return [_read_override(item) for item in text[1:-1].split(",") if item.strip()]
+        return [read_override(item) for item in text[1:-1].split(",") if item.strip()]
     constants: dict[str, Value] = {"true": True, "false": False, "null": None}
     return constants.get(text.lower(), _number_or_text(text))
 

@@ -11,9 +11,10 @@ from typing import Literal, TypeVar
 from taorun.errors import UsageError
 from taorun.tao.arguments import Arguments
 from taorun.tao.docker_run import ENGINES, DockerRun
-from taorun.tao.layers import Container, Launcher, Layer, Prefix, Script
+from taorun.tao.layers import Container, Launcher, Layer, Prefix, Sandbox, Script
 from taorun.tao.mounts import MountsError, find_mounts_file, read_mounts_file
 from taorun.tao.networks import known_networks
+from taorun.tao.sandboxes import SANDBOXES, sandbox_site
 from taorun.tao.shell import ASSIGNMENT, expand, leaves_in_background, simple_commands
 from taorun.tao.site import Site
 
@@ -25,7 +26,7 @@ _LAUNCHERS = ("tao", "tlt")
 _GROUPS = ("model", "dataset", "deploy")
 _OWN_TASKS = ("info", "list", "stop")
 _SHELLS = ("bash", "sh", "dash", "zsh")
-_PREFIXES = ("sudo", "env", "exec", "nice", "nohup", "stdbuf", "time", "timeout")
+_PREFIXES = ("sudo", "env", "exec", "nice", "nohup", "stdbuf", "time", "timeout", *SANDBOXES)
 _MOST_LAYERS = 16
 
 
@@ -169,11 +170,15 @@ def _enter(command: Command, layer: Layer, inner: Sequence[str], site: Site) -> 
 
 def _peel_prefix(command: Command) -> Command:
     words = command.inner
+    # A container or a folder may well be called `tao`, and no launcher runs inside one.
+    is_sandbox = command.network in SANDBOXES and command.network != "srun"
+    starters = ("env", *_SHELLS) if is_sandbox else (*_LAUNCHERS, *ENGINES, *_SHELLS, *SANDBOXES)
     for index in range(1, len(words)):
-        starts_command = Path(words[index]).name in (*_LAUNCHERS, *ENGINES, *_SHELLS)
-        if not ASSIGNMENT.match(words[index]) and (
-            starts_command or words[index + 1 : index + 2] == ("train",)
-        ):
+        starts_command = Path(words[index]).name in starters and not re.search("[:=]", words[index])
+        starts_training = words[index + 1 : index + 2] == ("train",) and not words[index].startswith("-")
+        if not ASSIGNMENT.match(words[index]) and (starts_command or starts_training):
+            if site := sandbox_site(words[:index], command.site):
+                return _peel(_enter(command, Sandbox(words[:index]), words[index:], site))
             assigned = {match[1]: match[2] for word in words[:index] if (match := ASSIGNMENT.match(word))}
             layer = Prefix(words[:index], frozenset(assigned))
             if layer.is_sudo and "-E" not in layer.words:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from taorun.tao.edit import Edit, edit
 from taorun.tao.job import Job
 
-_COUNTS = ("--gpus", "train.num_gpus", "num_gpus", "trainer.gpus")
-_LISTS = ("--gpu_index", "train.gpu_ids", "gpu_ids")
-_MOST_GPUS = 1024
+GPU_COUNTS = ("--gpus", "train.num_gpus", "num_gpus", "trainer.gpus")
+GPU_LISTS = ("--gpu_index", "train.gpu_ids", "gpu_ids")
+MOST_GPUS = 1024
 
 
 def typed_gpus(job: Job) -> tuple[int, ...]:
@@ -15,7 +15,7 @@ def typed_gpus(job: Job) -> tuple[int, ...]:
     ids = next((_ids(job, setting) for setting in lists), ())
     count = max((job.count(setting) or 1 for setting in counts), default=1)
     # On a mismatch the larger count wins, and too short a list becomes 0..n-1.
-    return ids if len(ids) >= max(count, 1) else tuple(range(min(max(count, 1), _MOST_GPUS)))
+    return ids if len(ids) >= max(count, 1) else tuple(range(min(max(count, 1), MOST_GPUS)))
 
 
 def gpu_edits(job: Job, gpus: tuple[int, ...]) -> Iterator[Edit]:
@@ -58,7 +58,7 @@ def host_gpu(job: Job, index: int) -> str | None:
 
 
 def _settings(job: Job) -> tuple[list[str], list[str]]:
-    counts, lists = job.held(_COUNTS), job.held(_LISTS)
+    counts, lists = job.held(GPU_COUNTS), job.held(GPU_LISTS)
     overridden = set(job.arguments.overrides()) & {*counts, *lists}
     if overridden:  # the entry point then ignores the spec's values
         counts, lists = ([s for s in held if job.arguments.has(s)] for held in (counts, lists))

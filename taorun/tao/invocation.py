@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from taorun.tao.command import Command
-from taorun.tao.edit import Edit
+from taorun.tao.edit import Edit, edited_arguments, edited_spec
 from taorun.tao.job import Job
 from taorun.tao.layers import Container, Extras, Launcher
 from taorun.tao.site import Mount
@@ -33,27 +33,20 @@ class Layout:
 def own_layout(job: Job, folder: Path, mount_point: str, id_file: Path | None = None) -> Layout:
     """Derived files in a folder of taorun's own, since users' folders are often read-only or root's."""
     spec = folder / "spec" / (job.spec_path.name if job.spec_path else "spec")
-    if not job.site.in_container:
+    if not job.site.in_container and job.site.from_host(spec) == str(spec):
         return Layout(spec, str(spec), None, folder / "mounts.json", id_file)
     mount = Mount(spec.parent, mount_point)
     return Layout(spec, f"{mount_point}/{spec.name}", mount, folder / "mounts.json", id_file)
 
 
 def derive_spec(job: Job, edits: Sequence[Edit]) -> Spec | None:
-    spec = job.spec
-    for edit in edits:
-        if spec and edit.place == "spec":
-            removes = edit.new is None and spec.syntax == "prototext"
-            spec = spec.remove(edit.setting) if removes else spec.set(edit.setting, edit.new)
-    return spec
+    return edited_spec(job.spec, edits)
 
 
 def invoke(job: Job, edits: Sequence[Edit], layout: Layout) -> Invocation:
-    arguments, files, mount = job.arguments, {}, None
-    for edit in edits:
-        if edit.place == "arguments":
-            arguments = arguments.set(edit.setting, edit.new)
-    if (spec := derive_spec(job, edits)) and spec != job.spec:
+    arguments, spec = edited_arguments(job.arguments, edits), derive_spec(job, edits)
+    edits, files, mount = [*job.presets, *edits], {}, None
+    if spec and (spec != job.spec or any(edit.place == "spec" for edit in job.presets)):
         arguments, mount = arguments.set("-e", layout.spec_inside), layout.mount
         files[layout.spec] = spec.data
     env = {edit.setting: str(edit.new) for edit in edits if edit.place == "env"}

@@ -1,14 +1,15 @@
 """A training command together with its spec: what each setting is, and where it is kept."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from taorun.tao.arguments import Arguments
 from taorun.tao.command import Command
+from taorun.tao.edit import Edit, edited_arguments, edited_spec
 from taorun.tao.networks import Network, find_network
 from taorun.tao.site import Site
 from taorun.tao.specs import Leaf, Spec, SpecError, Value, read_spec
@@ -25,6 +26,8 @@ class Job:
     spec: Spec | None = None
     spec_path: Path | None = None  # on the host
     trouble: str | None = None  # why there is no spec
+    presets: tuple[Edit, ...] = ()  # how it differs from the command and the file; `spec` holds them already
+    pinned: frozenset[str] = frozenset()  # the settings that no remedy may change
 
     @property
     def site(self) -> Site:
@@ -32,7 +35,12 @@ class Job:
 
     @cached_property
     def arguments(self) -> Arguments:
-        return self.command.arguments
+        return edited_arguments(self.command.arguments, self.presets)
+
+    def with_edits(self, edits: Sequence[Edit]) -> "Job":
+        """The job as if it had been typed with these values."""
+        changes = [edit for edit in edits if edit.new != edit.old]
+        return replace(self, spec=edited_spec(self.spec, changes), presets=(*self.presets, *changes))
 
     def value(self, setting: str) -> Value:
         """A flag, or a path in the spec, where a Hydra override wins."""

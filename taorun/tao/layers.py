@@ -7,6 +7,7 @@ from pathlib import Path
 
 from taorun.tao.docker_run import DockerRun
 from taorun.tao.mounts import MountsFile
+from taorun.tao.sandboxes import with_mount
 from taorun.tao.shell import respell
 from taorun.tao.site import Mount
 
@@ -75,6 +76,19 @@ class Container:
 
 
 @dataclass(frozen=True)
+class Sandbox:
+    """`apptainer exec ... IMAGE`, `enroot start ... NAME` and the like."""
+
+    words: tuple[str, ...]
+
+    def hides(self, variable: str) -> bool:
+        return True  # the image's own value wins over the host's, so it is set inside
+
+    def wrap(self, inner: Sequence[str], extras: Extras) -> list[str]:
+        return [*(with_mount(self.words, extras.mount) if extras.mount else self.words), *inner]
+
+
+@dataclass(frozen=True)
 class Launcher:
     """`tao [model]`. It joins its arguments unquoted and hands them to a shell: two in Docker mode."""
 
@@ -96,4 +110,4 @@ class Launcher:
         return quoted.replace("'", "'\\''") if self.uses_docker else quoted
 
 
-Layer = Prefix | Script | Container | Launcher
+Layer = Prefix | Script | Container | Sandbox | Launcher

@@ -30,6 +30,7 @@ class Network:
     fewest_workers: int = 0
     rates: Settings = ()  # `*` stands for one block, such as a schedule
     rate_follows_gpus: bool = False  # TAO itself multiplies the rate by the number of GPUs
+    epochs: Settings = ()
     amp: str | None = None
     xla: str | None = None
     dali: bool = False

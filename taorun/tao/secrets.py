@@ -49,6 +49,10 @@ def key_setting(job: Job) -> str | None:
     return next((leaf.path for leaf in job.leaves if _KEY_SETTING.fullmatch(leaf.path) and leaf.value), None)
 
 
+def is_secret(setting: str) -> bool:
+    return setting == "-k" or bool(_KEY_SETTING.fullmatch(setting) or _SECRET_NAME.search(setting))
+
+
 def _named(setting: str, value: str) -> Iterator[tuple[str, str]]:
     if value in ("null", "???"):
         return

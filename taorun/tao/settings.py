@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from taorun.tao.assignments import is_pinned
 from taorun.tao.edit import Edit, edit
 from taorun.tao.gpus import gpu_edits, typed_gpus, why_gpus_are_fixed
 from taorun.tao.job import Job
@@ -51,7 +52,8 @@ class Settings:
             yield edit(job, shrunk_by, network.accumulation, plan.accumulation)
         if (more_steps := typed.effective_batch / plan.effective_batch) != 1:
             for setting in job.held(network.steps):
-                yield edit(job, shrunk_by, setting, _scale_steps(job.value(setting), more_steps))
+                if not is_pinned(job, setting):
+                    yield edit(job, shrunk_by, setting, _scale_steps(job.value(setting), more_steps))
         if plan.workers != typed.workers and plan.workers is not None:
             for setting in job.held(network.workers) or network.workers[:1]:
                 yield edit(job, "workers", setting, min(plan.workers, _workers_in(job, setting)))
@@ -92,7 +94,8 @@ def read_settings(job: Job, raw_data: tuple[str, ...] | None = None) -> Settings
         network.default_workers if job.spec and job.can_set("".join(network.workers[:1])) else None
     )
     growth = env.get("TF_FORCE_GPU_ALLOW_GROWTH", "false" if network.framework == "tf2" else "true")
-    accumulates = network.accumulates_by_itself or job.can_set(network.accumulation)
+    can_accumulate = job.can_set(network.accumulation) and not is_pinned(job, network.accumulation)
+    accumulates = network.accumulates_by_itself or can_accumulate
     typed = Plan(
         batch=job.count(job.batch_setting) or (network.default_batch if job.batch_setting else None),
         eval_batch=job.count(job.eval_batch_setting),
@@ -125,6 +128,8 @@ def _out_of_reach(job: Job, typed: Plan) -> Iterator[tuple[str, str]]:
         yield "batch", "a pruned graph fixes its batch size"
     if not any(job.number(setting) for setting in job.held(network.rates)):
         yield "lr", job.trouble or "the spec holds no learning rate that taorun knows"
+    elif any(is_pinned(job, setting) for setting in job.held(network.rates)):
+        yield "lr", "the learning rate is set for this run, and stays as given"
     if job.trouble:
         in_spec = {"dali": network.dali, "xla": network.xla and not typed.xla}
         in_spec["workers"] = bool(network.workers) and typed.workers is None
@@ -133,7 +138,7 @@ def _out_of_reach(job: Job, typed: Plan) -> Iterator[tuple[str, str]]:
         yield "gpus", reason
     if job.command.trouble:
         yield from ((remedy, job.command.trouble) for remedy in ("shm", "nccl", "growth"))
-    elif not job.site.in_container:
+    elif job.site.mounts is None:
         yield "shm", "only whoever starts the container can set it; give docker run --shm-size=16g"
 
 

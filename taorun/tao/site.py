@@ -24,10 +24,12 @@ class Site:
     mounts: tuple[Mount, ...] | None = None  # None outside a container that taorun starts
     shm_bytes: int | None = None  # None where taorun cannot change it
     devices: tuple[str, ...] | None = None  # the host's GPUs that were passed in; None for all
+    has_engine: bool = True  # Apptainer and Enroot have none
 
     @property
     def in_container(self) -> bool:
-        return self.mounts is not None
+        """One that an engine runs, out of reach of the command that started it."""
+        return self.mounts is not None and self.has_engine
 
     def with_env(self, variables: Mapping[str, str]) -> "Site":
         return replace(self, env={**self.env, **variables})

@@ -1,0 +1,160 @@
+"""What the Python API returns: the objects of `--json`, with their keys as attributes."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+
+class Result:
+    """`result.name` and `result["name"]` are the same. Not a dict, whose methods would hide `keys`."""
+
+    _parts: ClassVar[Mapping[str, type["Result"]]] = {}
+
+    def __init__(self, fields: Mapping[str, Any], text: str | None = None) -> None:
+        self._fields, self._text = dict(fields), text
+        for name, value in fields.items():
+            if (part := self._parts.get(name)) and value is not None:
+                value = [part(item) for item in value] if isinstance(value, list) else part(value)
+            setattr(self, name, value)
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(self._fields)
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+    def __eq__(self, other: object) -> bool:
+        return self._fields == (other._fields if isinstance(other, Result) else other)
+
+    def __repr__(self) -> str:
+        return self._text or f"{type(self).__name__}({self._fields})"
+
+
+class Change(Result):
+    remedy: str
+    setting: str
+    old: Any
+    new: Any
+    changes_results: bool
+
+
+class Evidence(Result):
+    line: int
+    text: str
+
+
+class Gpu(Result):
+    index: int
+    name: str | None
+    peak_mib: int | None
+    total_mib: int | None
+
+
+class Metric(Result):
+    name: str
+    last: float
+    best: float
+    higher_is_better: bool
+
+
+class Attempt(Result):
+    _parts: ClassVar = {"changes": Change, "evidence": Evidence, "gpus": Gpu}
+    number: int
+    argv: list[str]
+    env: dict[str, str]
+    started: str
+    ended: str | None
+    outcome: str
+    exit_status: int | None
+    kind: str | None
+    cause: str | None
+    evidence: list[Evidence]
+    advice: str | None
+    epoch: int | None
+    epochs: int | None
+    changes: list[Change]
+    results_dir: str | None
+    resumed_from: str | None
+    gpus: list[Gpu]
+    log: str | None
+    spec: str | None
+    scores: list[dict[str, Any]]
+
+
+class Run(Result):
+    """As `taorun show --json` describes it. It displays as the summary that a run ends with."""
+
+    _parts: ClassVar = {"attempts": Attempt, "metric": Metric}
+    id: str
+    name: str | None
+    network: str
+    command: list[str]
+    started: str
+    ended: str | None
+    outcome: str
+    exit_status: int | None
+    reason: str | None
+    verified: bool
+    changes_results: bool
+    results_dir: str | None
+    model: str | None
+    metric: Metric | None
+    warning: str | None
+    not_tried: dict[str, str]
+    next_time: str | None
+    notes: list[str]
+    attempts: list[Attempt]
+
+
+class Explanation(Result):
+    """As `taorun explain --json` describes it."""
+
+    _parts: ClassVar = {"evidence": Evidence}
+    outcome: str
+    kind: str | None
+    action: str
+    evidence: list[Evidence]
+    advice: str
+
+
+class Trial(Result):
+    _parts: ClassVar = {"changes": Change}
+    number: int
+    rank: int | None
+    values: dict[str, Any]
+    run: str | None
+    outcome: str
+    kind: str | None
+    metric: float | None
+    changes: list[Change]
+    changes_results: bool
+    results_dir: str | None
+    model: str | None
+
+
+class Sweep(Result):
+    """As `taorun sweep --json` describes it, the best trial first. It displays as the table."""
+
+    _parts: ClassVar = {"trials": Trial}
+    id: str
+    name: str
+    command: list[str]
+    started: str
+    outcome: str
+    exit_status: int | None
+    reason: str | None
+    metric: str | None
+    higher_is_better: bool
+    keys: list[str]
+    trials: list[Trial]
+
+
+class Event(Result):
+    """A run's events are those of `--on-event`, and have `run`; a sweep's have `trial`."""
+
+    _parts: ClassVar = {"run": Run, "trial": Trial, "changes": Change}
+    event: str
+    text: str
+    run: Run
+    trial: Trial
+    kind: str | None
+    changes: list[Change]

@@ -1,0 +1,54 @@
+"""`taorun sweep`."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from taorun.cli.common import Parser, print_json
+from taorun.options import Given, resolve_options, split_options
+from taorun.sweeps.definition import Definition, read_definition
+from taorun.sweeps.start import Placement, run_sweep
+from taorun.sweeps.table import as_csv, as_table, values_text
+
+
+def main(words: Sequence[str], given: Given) -> int:
+    parser = Parser("sweep")
+    parser.usage = "taorun sweep [OPTIONS] FILE"
+    parser.epilog = "It also takes taorun's own options, such as --gpu-pool and --dry-run; see taorun --help."
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--json", action="store_true", help="print the ranking as JSON")
+    formats.add_argument("--csv", action="store_true", help="print the ranking as CSV")
+    parser.add_argument("--slurm", action="store_true", help="send the trials to Slurm")
+    parser.add_argument("--per-gpu", type=int, default=1, metavar="N", help="trials that may share a GPU")
+    arguments, rest = parser.parse_known_args(words)
+    before, files = split_options(rest)
+    files = files[files[:1] == ["--"] :]
+    after, extra = split_options(files[1:])
+    if not files or extra:
+        parser.error("give one sweep file")
+    if arguments.per_gpu < 1:
+        parser.error(f"--per-gpu is {arguments.per_gpu}; give a whole number, 1 or more")
+
+    options = resolve_options({**given, **before, **after}, os.environ)
+    definition = read_definition(Path(files[0]))
+    sweep = run_sweep(definition, options, Placement(arguments.slurm, arguments.per_gpu))
+    if arguments.json:
+        print_json(sweep)
+    elif arguments.csv:
+        sys.stdout.write(as_csv(sweep))
+    else:
+        print(_listing(definition, sweep) if options.dry_run else as_table(sweep))
+    return 0 if options.dry_run else int(sweep["exit_status"])
+
+
+def _listing(definition: Definition, sweep: dict[str, Any]) -> str:
+    if search := definition.search:
+        return f"Optuna would choose {search.trials} trials, over {', '.join(search.ranges)}."
+    trials = sorted(sweep["trials"], key=lambda trial: trial["number"])
+    skipped = {"succeeded": " (finished before)"}
+    return "\n".join(
+        f"trial {each['number']}: {values_text(each['values'])}{skipped.get(each['outcome'], '')}"
+        for each in trials
+    )

@@ -1,0 +1,51 @@
+"""What a trial is judged by."""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from taorun.attempt.scores import Score
+from taorun.record.run import Attempt, Run
+
+_SYNONYMS = {"mean average precision": "map", "val_map": "map", "val/map": "map"}
+
+
+def scores_of(run: Run, name: str | None) -> list[Score]:
+    """In order. Without a name, those of the validation metric that TAO reports."""
+    attempts = _lineage(run)
+    if name == "loss":
+        by_epoch = {each["epoch"]: each["loss"] for attempt in attempts for each in attempt.samples}
+        if run.outcome == "running":  # that epoch is not over
+            by_epoch.pop(next(reversed(by_epoch), None), None)
+        return [Score(name, loss, epoch) for epoch, loss in by_epoch.items() if loss is not None]
+    recorded = [Score(each["name"], each["value"], each["epoch"]) for one in attempts for each in one.scores]
+    wanted = name or (recorded[-1].name if recorded else "")
+    if named := [score for score in recorded if _is_same(score.name, wanted)]:
+        return named
+    folders = dict.fromkeys(attempt.results_dir for attempt in attempts if name)
+    return [score for folder in folders if folder for score in _in_status_files(Path(folder), wanted)]
+
+
+def _lineage(run: Run) -> list[Attempt]:
+    """The last attempt and those that it went on from."""
+    fresh = [index for index, attempt in enumerate(run.attempts) if not attempt.resumed_from]
+    return run.attempts[max(fresh, default=0) :]
+
+
+def _in_status_files(results: Path, name: str) -> Iterator[Score]:
+    for path in (results / "status.json", results / "train" / "status.json"):
+        with suppress(OSError), path.open("rb") as file:
+            for line in file:
+                with suppress(ValueError, TypeError, AttributeError):
+                    record = json.loads(line)
+                    values = {**record.get("graphical", {}), **record.get("kpi", {})}
+                    for key, value in values.items():
+                        if _is_same(key, name) and math.isfinite(float(value)):
+                            yield Score(key.strip(), float(value), record.get("epoch"))
+
+
+def _is_same(first: str, second: str) -> bool:
+    plain = [name.strip().lower() for name in (first, second)]
+    return len({_SYNONYMS.get(name, name) for name in plain}) == 1

@@ -1,0 +1,50 @@
+"""How far a sweep is, in a line."""
+
+import time
+from collections import Counter
+from collections.abc import Collection
+from statistics import fmean
+
+from taorun.record.run import Run
+from taorun.record.wording import duration, seconds_between
+from taorun.sweeps.ledger import Trial
+from taorun.sweeps.standings import FINISHED, Row, read_run
+
+_MOST_READ = 64  # of the running trials' records, for one line
+
+
+class Progress:
+    def __init__(self, done: int) -> None:
+        self.ended = Counter(done=done)
+        self._lengths: list[float] = []
+        self.told_at = time.monotonic()
+
+    def count(self, result: Row, run: Run | None) -> None:
+        if result["outcome"] in FINISHED:
+            self.ended["done"] += 1
+            self._lengths += [_seconds_in(run)] if run else []
+        elif result["outcome"] not in ("cancelled", "pending"):
+            self.ended["failed"] += 1
+
+    def line(self, started: Collection[Trial], total: int) -> str:
+        """On a cluster, some of the started trials are still in the queue."""
+        self.told_at = time.monotonic()
+        done, failed = self.ended["done"], self.ended["failed"]
+        runs = [read_run(trial) for trial in list(started)[:_MOST_READ]]
+        live = [run for run in runs if run and run.outcome == "running" and run.attempts]
+        parts = [f"{done} of {total} done", f"{len(started)} running", f"{failed} failed"]
+        lengths = self._lengths or [
+            seconds_between(run.started, end) for run in live if (end := run.attempts[-1].expected_end)
+        ]
+        if lengths and (left := total - done - failed):
+            length = fmean(lengths)
+            work = left * length - sum(min(_seconds_in(run), length) for run in live)
+            lanes = max(1, len(live) if len(started) > 8 else len(started))
+            parts.append(f"about {duration(work / lanes)} left")
+        return ", ".join(parts)
+
+
+def _seconds_in(run: Run) -> float:
+    """Without the days that may lie between a cancel and a resume."""
+    attempts = [each for each in run.attempts if each.ended or each.outcome == "running"]
+    return sum(seconds_between(each.started, each.ended) for each in attempts)
