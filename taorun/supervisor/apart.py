@@ -18,6 +18,7 @@ from typing import Any
 from taorun.errors import UsageError
 
 Tell = Callable[[Any], None]
+CANCELLED = b"!"
 _LENGTH = struct.Struct("Q")
 
 
@@ -63,6 +64,8 @@ class Apart:
     def cancel(self) -> None:
         """A second call ends a job at once, as a second Ctrl-C does."""
         self.process.terminate()
+        with suppress(BrokenPipeError):
+            os.write(self._lifeline.fileno(), CANCELLED)
 
     def close(self) -> None:
         """Work that is still going on cancels itself."""
@@ -74,12 +77,14 @@ class Apart:
 
 
 def follow_lifeline(fd: int) -> None:
-    """Cancels this process when the other end of the pipe closes, as it does even under kill -9."""
+    """Cancels this process when the other end of the pipe closes, as it does even under kill -9.
+
+    A byte says that it has been cancelled already: a second signal would leave its job no time to save.
+    """
 
     def wait() -> None:
-        while os.read(fd, 1):
-            pass
-        os.kill(os.getpid(), signal.SIGTERM)
+        if not os.read(fd, 1):
+            os.kill(os.getpid(), signal.SIGTERM)
 
     nowhere = os.open(os.devnull, os.O_RDONLY)
     os.dup2(nowhere, 0)

@@ -4,11 +4,10 @@ Interrupting a notebook sends `!taorun` a Ctrl-C, and SIGKILL half a second late
 """
 
 import os
-import signal
 from collections.abc import Callable
 
 from taorun.host.signals import Signals
-from taorun.supervisor.apart import follow_lifeline
+from taorun.supervisor.apart import CANCELLED, follow_lifeline
 
 
 def under_jupyter() -> bool:
@@ -24,14 +23,14 @@ def behind_a_shield(supervise: Callable[[], int]) -> int:
         os.setsid()
         follow_lifeline(lifeline)
         return supervise()
-    os.close(lifeline)
     with Signals() as signals:
         has_passed_on = False
         while not (ended := os.waitpid(pid, os.WNOHANG))[0]:
             if signals.cancelled_by and not has_passed_on:
                 has_passed_on = True
                 os.kill(pid, signals.cancelled_by)
+                os.write(held_end, CANCELLED)
             signals.wait(1, [])
             signals.take()
     status = os.waitstatus_to_exitcode(ended[1])
-    return 128 + signal.Signals(-status) if status < 0 else status
+    return 128 - status if status < 0 else status

@@ -81,7 +81,8 @@ class Conductor:
         if ending.trouble:
             return ending.trouble
         if run is None:
-            return None if self._is_ending else f"trial {trial.number} left no record; is the disk full?"
+            unrecorded = f"trial {trial.number} left no record; was its job cancelled, or is the disk full?"
+            return None if self._is_ending else unrecorded
         kind = result["kind"]
         if kind in _HITS_EVERY_TRIAL or (kind == "gpu_hardware" and not self.pool.retire_gpus(trial)):
             return (

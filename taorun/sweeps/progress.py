@@ -14,7 +14,8 @@ _MOST_READ = 64  # of the running trials' records, for one line
 
 
 class Progress:
-    def __init__(self, done: int) -> None:
+    def __init__(self, done: int, *, has_queue: bool) -> None:
+        self._has_queue = has_queue
         self.ended = Counter(done=done)
         self._lengths: list[float] = []
         self.told_at = time.monotonic()
@@ -27,19 +28,19 @@ class Progress:
             self.ended["failed"] += 1
 
     def line(self, started: Collection[Trial], total: int) -> str:
-        """On a cluster, some of the started trials are still in the queue."""
         self.told_at = time.monotonic()
         done, failed = self.ended["done"], self.ended["failed"]
         runs = [read_run(trial) for trial in list(started)[:_MOST_READ]]
         live = [run for run in runs if run and run.outcome == "running" and run.attempts]
-        parts = [f"{done} of {total} done", f"{len(started)} running", f"{failed} failed"]
+        state = "queued or running" if self._has_queue else "running"
+        parts = [f"{done} of {total} done", f"{len(started)} {state}", f"{failed} failed"]
         lengths = self._lengths or [
             seconds_between(run.started, end) for run in live if (end := run.attempts[-1].expected_end)
         ]
         if lengths and (left := total - done - failed):
             length = fmean(lengths)
             work = left * length - sum(min(_seconds_in(run), length) for run in live)
-            lanes = max(1, len(live) if len(started) > 8 else len(started))
+            lanes = max(1, len(live) if self._has_queue else len(started))
             parts.append(f"about {duration(work / lanes)} left")
         return ", ".join(parts)
 

@@ -61,7 +61,8 @@ def run_sweep(
             f"sweep {ledger.id}: {source.waiting} trials to run" + f", {done} finished before" * bool(done)
         )
         pool.recover(source, unfinished)
-        halt = Conductor(ledger, source, pool, Progress(done), console, on_event).conduct()
+        progress = Progress(done, has_queue=placement.slurm)
+        halt = Conductor(ledger, source, pool, progress, console, on_event).conduct()
         sweep = _close(ledger, halt, signals.cancelled_by)
         console.say(verdict(sweep))
         return sweep

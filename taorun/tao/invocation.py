@@ -33,7 +33,7 @@ class Layout:
 def own_layout(job: Job, folder: Path, mount_point: str, id_file: Path | None = None) -> Layout:
     """Derived files in a folder of taorun's own, since users' folders are often read-only or root's."""
     spec = folder / "spec" / (job.spec_path.name if job.spec_path else "spec")
-    if not job.site.in_container and job.site.from_host(spec) == str(spec):
+    if job.site.mounts is None:
         return Layout(spec, str(spec), None, folder / "mounts.json", id_file)
     mount = Mount(spec.parent, mount_point)
     return Layout(spec, f"{mount_point}/{spec.name}", mount, folder / "mounts.json", id_file)
