@@ -1,0 +1,84 @@
+"""What worked last time, and `--set`, in single runs."""
+
+import signal
+import stat
+from dataclasses import replace
+
+import pytest
+
+from taorun.options import Options
+from taorun.remedy.values import Facts, Tried
+from taorun.supervisor.lessons import heed, learn
+from taorun.tao.plan import Plan
+from tests.sweeps.sweeping import checkpoints, wait_until
+
+
+def test_a_later_run_says_what_worked_and_reuses_it_only_when_asked(user_with):
+    user = user_with(max_batch=8, shm_mib_per_worker=64)
+    words = user.stage.write_experiment("yolo_v4", batch=16, epochs=1).words
+    assert "last time" not in user.run(*words).stderr
+    [memory] = (user.records / "memory").iterdir()
+    assert stat.S_IMODE(memory.stat().st_mode) == 0o600
+
+    told = user.run("--max-attempts", "1", "--set", f"results={words[-1]}-2", *words).stderr
+    assert "batch_size_per_gpu 16 -> 8" in told and "--reuse" in told
+    other_model = user.run("--max-attempts", "1", "--reuse", "--set", "yolov4_config.nlayers=50", *words)
+    assert other_model.returncode == 3
+
+    assert user.run("--reuse", "--set", f"results={words[-1]}-3", *words).returncode == 0
+    assert user.settings("batch") == [16, 16, 8, 16, 16, 8]
+    run = user.show()
+    assert [sorted(change["remedy"] for change in each["changes"]) for each in run["attempts"]] == [
+        ["batch", "shm"]
+    ]
+    assert run["changes_results"]
+
+    memory.write_text('{"too_much": [')
+    assert user.run("--reuse", "--max-attempts", "1", *words).returncode == 3
+
+
+def test_set_values_last_through_resume_and_into_the_next_command(user_with):
+    user = user_with("container", freezes=True, from_epoch=2)
+    words = user.stage.write_experiment("yolo_v4", batch=16, epochs=9).words
+    process = user.start(
+        "--set", "epochs=2", "--set", "learning_rate=1e-3", "--set", "results=" + words[-1] + "/a", *words
+    )
+    wait_until(lambda: checkpoints(user, "a"))
+    process.send_signal(signal.SIGTERM)
+    user.finish(process)
+    user.stage.set_machine(replace(user.stage.machine, freezes=False, max_batch=8))
+
+    assert user.run("resume", "--set", "epochs=3").returncode == 0
+    assert user.paste(user.show()["next_time"]).returncode == 0
+
+    assert user.settings("epochs") == [2, 3, 3, 3]
+    assert user.settings("batch") == [16, 16, 8, 8]
+    assert set(user.settings("learning_rate")) == {1e-3}
+
+
+AFTER_16 = learn(
+    {}, [Tried(Plan(batch=16), "failed", "gpu_oom"), Tried(Plan(batch=8), "succeeded", step="batch")], 0
+)
+HEEDED = {
+    "a larger batch goes all the way down": (Plan(batch=64), Options(), Plan(batch=8)),
+    "an untried one gets its chance": (Plan(batch=12), Options(), Plan(batch=12)),
+    "accumulation makes up": (Plan(batch=16, accumulation=1), Options(), Plan(batch=8, accumulation=2)),
+    "--min-batch": (Plan(batch=64), Options(min_batch=32), Plan(batch=32)),
+    "--deny": (Plan(batch=16), Options(deny=("batch",)), Plan(batch=16)),
+    "--same-results": (Plan(batch=16), Options(same_results=True), Plan(batch=16)),
+}
+
+
+@pytest.mark.parametrize("typed, options, expected", HEEDED.values(), ids=HEEDED)
+def test_lessons_keep_within_the_limits_of_remedies(typed, options, expected):
+    assert heed(AFTER_16, Facts(typed), options, 0, lambda _: True) == expected
+
+
+def test_a_lesson_is_forgotten_once_refuted():
+    assert learn(AFTER_16, [Tried(Plan(batch=8), "succeeded")], 0) == AFTER_16 != {}
+    assert learn(AFTER_16, [Tried(Plan(batch=16), "succeeded")], 0) == {}
+
+
+def test_a_failure_beside_a_stranger_teaches_nothing():
+    crowded = Tried(Plan(batch=16), "failed", "gpu_oom", crowded=(0,))
+    assert learn({}, [crowded, Tried(Plan(batch=8), "succeeded", step="batch")], 0) == {}
