@@ -11,7 +11,7 @@ from taorun.tao.job import Job
 from taorun.tao.networks import Network
 from taorun.tao.plan import Checkpoint
 
-_SUBFOLDERS = ("", "weights", "train")
+_SUBFOLDERS = ("", "weights", "train", "train/checkpoints")
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 # An encrypted checkpoint shows nothing but its size, which hardly varies within a run.
 _LIKE_ITS_ELDER = 0.98

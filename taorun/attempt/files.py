@@ -6,20 +6,29 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from taorun.attempt.scores import Score, score_in_record
+from taorun.tao.job import Job
 
 _MOST_AT_ONCE = 8 << 20
 _FINISHED = re.compile(r"(?i)\btrain(ing)? finished successfully")
 
 
-class GrowingFile:
-    """Gives what is added from now on. Until then the file need not exist."""
+def status_paths(job: Job, results: str | None) -> list[Path]:
+    root = job.to_host(results)
+    return [root / "status.json", root / "train" / "status.json"] if root else []
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        try:
-            self._offset = path.stat().st_size
-        except OSError:
-            self._offset = 0
+
+def size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
+
+
+class GrowingFile:
+    """Gives what is added after the offset. The file need not exist yet."""
+
+    def __init__(self, path: Path, offset: int) -> None:
+        self._path, self._offset = path, offset
 
     def read(self) -> bytes:
         try:
@@ -38,14 +47,17 @@ class GrowingFile:
 class StatusFiles:
     """What this attempt has written to `status.json`."""
 
-    def __init__(self, paths: Iterable[Path]) -> None:
+    def __init__(self, paths: Iterable[Path], offsets: Iterable[int]) -> None:
         self.finished = False
         self.was_interrupted = False
+        self.loss_is_broken = False  # Keras networks report success after a NaN
+        self.starts = 0
         self.has_records = False
         self.scores: list[Score] = []  # for the caller to take away
+        self._is_starting = False
         self._last_value: float | None = None
         self.steps = 0  # records that show training going on
-        self._unfinished = {GrowingFile(path): b"" for path in paths}
+        self._unfinished = {GrowingFile(*each): b"" for each in zip(paths, offsets, strict=False)}
 
     def read(self) -> None:
         for file, unfinished in self._unfinished.items():
@@ -66,7 +78,11 @@ class StatusFiles:
         ends = bool(_FINISHED.search(message)) or (status == "SUCCESS" and "evaluat" not in message.lower())
         self.finished = ends or (self.finished and status != "FAILURE" and "epoch" not in record)
         self.steps += status == "RUNNING"
+        self.starts += status == "STARTED" and not self._is_starting
+        self._is_starting = status == "STARTED"
         self.has_records = True
+        if isinstance(graphical := record.get("graphical"), dict) and "loss" in graphical:
+            self.loss_is_broken = str(graphical["loss"]).lower().lstrip("-") in ("nan", "inf")
         epoch, kpi = record.get("epoch"), record.get("kpi")
         score = (
             score_in_record(kpi, epoch if isinstance(epoch, int) else None) if isinstance(kpi, dict) else None

@@ -30,8 +30,9 @@ class Output:
     def add(self, stream: object, data: bytes) -> None:
         """Joins the streams at line ends, so that none cuts another's message in two."""
         data = self._unfinished.pop(stream, b"") + data
-        self._paused.discard(stream)
         cut = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        if cut:
+            self._paused.discard(stream)
         # A bar never ends its line. Held back, it would pass for progress after the other stream's error.
         is_bar = data[cut - 1 : cut] == b"\r" or (not cut and self._open_stream == stream)
         if 0 < len(data) - cut <= _LONGEST_HELD_LINE and not is_bar:
@@ -49,7 +50,7 @@ class Output:
     def tick(self) -> None:
         """A line that was already unfinished at the last tick now counts as it is."""
         for stream in self._paused:
-            self._append(stream, self._unfinished.pop(stream))
+            self._append(stream, self._unfinished.pop(stream, b""))
         self._paused = set(self._unfinished)
         self.flush()
         self._scan(Scanner.idle)

@@ -9,7 +9,7 @@ _TIMES_LONGEST_GAP = 5
 # A first validation may be long, silent and busy. So is a collective deadlock: only time tells them apart.
 _TIMES_WHEN_BUSY = 6
 # A longer tick means that taorun itself was not running: a suspended laptop, or Ctrl-Z.
-_LONGEST_TICK = 2.0
+_LONGEST_TICK = 3.0
 
 
 @dataclass(frozen=True)

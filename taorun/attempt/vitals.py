@@ -4,7 +4,7 @@ import psutil
 
 from taorun.attempt.cards import CardWatch
 from taorun.attempt.checkpoints import last_change_ns
-from taorun.attempt.files import GrowingFile, StatusFiles
+from taorun.attempt.files import GrowingFile, StatusFiles, size_of, status_paths
 from taorun.attempt.output import Output
 from taorun.attempt.pace import Signs
 from taorun.attempt.running import RunningJob
@@ -14,7 +14,7 @@ from taorun.host.processes import any_stopped, cpu_seconds, in_container
 from taorun.tao.job import Job
 
 _BUSY_CPU = 0.05  # of one core
-_FIRST_CENSUS, _LONGEST_CENSUS = 0.1, 5.0
+_FIRST_CENSUS, _LONGEST_CENSUS = 0.1, 10.0
 
 
 class Vitals:
@@ -22,13 +22,13 @@ class Vitals:
 
     def __init__(self, job: Job, results: str | None, output: Output, cards: CardWatch) -> None:
         self._job, self._results, self._output, self.cards = job, results, output, cards
-        root = job.to_host(results)
-        self.status = StatusFiles([root / "status.json", root / "train" / "status.json"] if root else [])
+        paths = status_paths(job, results)
+        self.status = StatusFiles(paths, map(size_of, paths))
         self.memory = HostMemory()
         log_path = job.to_host(job.text("--log_file"))
-        self._log_file = GrowingFile(log_path) if log_path else None
+        self._log_file = GrowingFile(log_path, size_of(log_path)) if log_path else None
         # With its output in a file that the host cannot see, a healthy job looks like a hung one.
-        self.is_blind = job.arguments.has("--log_file") and not log_path and not root
+        self.is_blind = job.arguments.has("--log_file") and not log_path and not paths
         self._seen = self._advances()
         self._processes: set[psutil.Process] = set()
         self._census_every, self._since_census = _FIRST_CENSUS, 0.0

@@ -18,7 +18,7 @@ from taorun.options import Options
 from taorun.tao.job import Job
 
 Ending = Literal["exit", "fatal", "hang", "cancel", "time"]
-_TICK = 0.25
+_FIRST_SECONDS, _FIRST_TICKS, _TICK = 10.0, 0.25, 1.0
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,11 @@ class Watcher:
 
     def _follow(self, running: RunningJob, output: Output, vitals: Vitals, observer: Observer) -> Ending:
         pace = Pace(self.options.grace, self.options.hang_timeout)
-        last_tick, has_faltered = time.monotonic(), False
+        began = last_tick = time.monotonic()
+        has_faltered = False
         while True:
-            running.relay.run(_TICK)
+            # Many jobs die in their first seconds. Later, looking less often costs less.
+            running.relay.run(_FIRST_TICKS if last_tick - began < _FIRST_SECONDS else _TICK)
             if self.console.signals.cancelled_by:
                 return "cancel"
             if running.has_exited():

@@ -14,7 +14,7 @@ from taorun.options import Given, resolve_options, split_options
 from taorun.record.run import Run
 from taorun.record.store import Store, records_home
 from taorun.supervisor.leftovers import end_leftovers
-from taorun.supervisor.start import STEERING_VARIABLES
+from taorun.supervisor.steering import restore_steering
 from taorun.tao.job import load_job
 
 
@@ -65,9 +65,7 @@ def _return_to(run: Run) -> list[str]:
         raise UsageError(
             f"cannot enter {run.state['cwd']}, where run {run.id} began: {error.strerror}"
         ) from None
-    for name in [name for name in os.environ if name.startswith(STEERING_VARIABLES)]:
-        del os.environ[name]
-    os.environ.update(env)
+    restore_steering(env)
     return argv
 
 

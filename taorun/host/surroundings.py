@@ -1,6 +1,7 @@
 """What a command needs to know of this machine before it can be parsed."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 from typing import Literal
@@ -13,8 +14,17 @@ def working_folder() -> str:
         return "/"
 
 
+def launcher_release(launcher: str) -> str | None:
+    """From the files of its environment, since asking it takes longer than all the rest of a start."""
+    program = Path(shutil.which(launcher) or launcher).resolve()
+    installed = list(program.parent.parent.glob("lib/python*/*-packages/nvidia_t[al][ot]-*.dist-info"))
+    return installed[0].stem.partition("-")[2] if len(installed) == 1 else None
+
+
 def ask_grammar(launcher: str) -> Literal["flat", "grouped"] | None:
-    """Which grammar the installed launcher speaks, going by the headings of its help."""
+    """Which grammar the installed launcher speaks: by its release, or else by the headings of its help."""
+    if (release := launcher_release(launcher)) and (major := release.partition(".")[0]).isdecimal():
+        return "grouped" if int(major) >= 5 else "flat"
     try:
         answer = subprocess.run(
             [launcher, "--help"],

@@ -4,11 +4,11 @@ import importlib.util
 import json
 import os
 import subprocess
-import sys
 from typing import IO, Any
 
 from taorun.errors import UsageError
 from taorun.host.console import Console
+from taorun.host.own_python import own_python
 from taorun.options import Options
 from taorun.record.run import Run
 from taorun.record.summary import retry_notice, summary
@@ -55,7 +55,7 @@ class Notifier:
         with os.fdopen(os.memfd_create("order"), "w+b") as file:
             file.write(json.dumps(order).encode())
             file.seek(0)
-            command = [sys.executable, "-m", "taorun.notify.courier"]
+            command = own_python("taorun.notify.courier")
             courier = subprocess.Popen(
                 command, stdin=file, stdout=answer, stderr=subprocess.DEVNULL, start_new_session=True
             )

@@ -16,9 +16,11 @@ from taorun.record.log import Log
 from taorun.record.run import Run
 from taorun.record.store import JOURNAL, make_private_folder
 
+_NOT_WORTH_A_SYNC = ("sampled", "scored", "machine_seen")  # the relay would wait for the disk
+
 
 class Journal:
-    """Append-only JSON Lines, masked, and on disk before `write` returns. Locked while the run is live."""
+    """Append-only JSON Lines, masked, and written before `write` returns. Locked while the run is live."""
 
     def __init__(self, run: Run, folder: Path, masker: Masker) -> None:
         self.run, self.folder = run, folder
@@ -65,7 +67,8 @@ class Journal:
                 self._create()
             while self._fd is not None and self._unwritten:
                 self._unwritten = self._unwritten[os.write(self._fd, self._unwritten) :]
-                os.fsync(self._fd)
+                if event not in _NOT_WORTH_A_SYNC:
+                    os.fsync(self._fd)
         except OSError as error:
             self._complain(error)
         for listener in self.listeners:

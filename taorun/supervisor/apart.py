@@ -16,6 +16,7 @@ from contextlib import suppress
 from typing import Any
 
 from taorun.errors import UsageError
+from taorun.host.own_python import own_python
 
 Tell = Callable[[Any], None]
 CANCELLED = b"!"
@@ -33,7 +34,7 @@ class Apart:
         # A file in memory, since a pipe could fill and hold up the work.
         self._mailbox, self._taken = os.memfd_create("messages"), 0
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "taorun.supervisor.apart", str(self._mailbox)],
+            [*own_python("taorun.supervisor.apart"), str(self._mailbox)],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=subprocess.STDOUT,

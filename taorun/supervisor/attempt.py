@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from taorun.attempt.cards import CardWatch
+from taorun.attempt.files import size_of, status_paths
 from taorun.attempt.running import Launch, id_file_for
 from taorun.attempt.watch import Result, Watcher
 from taorun.diagnose import Diagnosis
@@ -106,6 +107,7 @@ def _record_start(
                 last and last.state["footing"]["results"] != context.masker.value(footing.results)
             ),
             "environment": {edit.setting: edit.new for edit in edits if edit.place in ("env", "container")},
+            "status_sizes": [size_of(path) for path in status_paths(job, footing.results)],
             "marker": launch.marker,
             "scratch": launch.scratch and str(launch.scratch),
         },

@@ -2,10 +2,9 @@
 
 import platform
 import re
-import shutil
-from pathlib import Path
 from typing import Any
 
+from taorun.host.surroundings import launcher_release
 from taorun.supervisor.context import Context
 from taorun.tao.layers import Container, Launcher
 
@@ -18,7 +17,7 @@ def describe_machine(context: Context) -> dict[str, Any]:
     return {
         "gpus": [card.name for card in context.read_cards() or [] if card.name],
         "driver": context.nvml.driver,
-        "launcher": _release_of(launcher.words[0]) if launcher else None,
+        "launcher": launcher_release(launcher.words[0]) if launcher else None,
         "image": container.run.image if container else None,
         "os": _operating_system(),
     }
@@ -28,13 +27,6 @@ def image_in_log(data: bytes) -> str | None:
     """The launcher names the image that it chose, and with it TAO's version."""
     found = _IMAGE_IN_LOG.search(data)
     return found[1].decode(errors="replace") if found else None
-
-
-def _release_of(launcher: str) -> str | None:
-    """From its environment's files, since `tao info` takes a third of a second."""
-    program = Path(shutil.which(launcher) or launcher).resolve()
-    installed = program.parent.parent.glob("lib/python*/*-packages/nvidia_t[al][ot]-*.dist-info")
-    return next((path.stem.partition("-")[2] for path in installed), None)
 
 
 def _operating_system() -> str:

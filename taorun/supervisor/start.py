@@ -27,25 +27,12 @@ from taorun.supervisor.footing import newest_ns
 from taorun.supervisor.leftovers import find_leftovers
 from taorun.supervisor.loop import supervise
 from taorun.supervisor.memory import Memory
+from taorun.supervisor.steering import steering_variables
+from taorun.supervisor.unwatched import settle_unwatched_attempt
 from taorun.tao.job import Job
-from taorun.tao.secrets import job_secrets
+from taorun.tao.secrets import job_secrets, variable_secrets
 from taorun.tao.settings import Settings, read_settings
 
-# What steers the launcher, Docker and TAO, and so must be the same when a run is resumed elsewhere.
-STEERING_VARIABLES = (
-    "PATH",
-    "LAUNCHER_MOUNTS",
-    "TAO_",
-    "DOCKER_",
-    "CUDA_",
-    "NVIDIA_",
-    "NCCL_",
-    "TF_",
-    "XLA_",
-    "APPTAINER_BIND",
-    "SINGULARITY_BIND",
-    "ENROOT_MOUNT_HOME",
-)
 # They may hold tokens, or are about this one start.
 _UNRECORDED_OPTIONS = ("notify", "on_event", "detach", "dry_run", "signatures")
 
@@ -55,7 +42,8 @@ def new_run_id() -> str:
 
 
 def masker_for(job: Job, options: Options) -> Masker:
-    return Masker([*job_secrets(job), *((url, "NOTIFY_URL") for url in options.notify)])
+    urls = ((url, "NOTIFY_URL") for url in options.notify)
+    return Masker([*job_secrets(job), *variable_secrets(os.environ.items()), *urls])
 
 
 def start_run(
@@ -115,11 +103,14 @@ def _record_beginning(context: Context, *, is_resumed: bool) -> None:
     }
     if is_resumed:
         context.journal.take_over()
-        context.journal.write("run_resumed", state={**state, "resumed_after": len(context.run.attempts)})
+        settle_unwatched_attempt(context)
+        # An attempt that finished stays in view, so that the run only has to be closed.
+        earlier = sum(attempt.outcome != "succeeded" for attempt in context.run.attempts)
+        context.journal.write("run_resumed", state={**state, "resumed_after": earlier})
         return
     state |= {
         "cwd": working_folder(),
-        "env": {name: value for name, value in os.environ.items() if name.startswith(STEERING_VARIABLES)},
+        "env": steering_variables(),
         "docker": job.command.docker_client,
         "newest_checkpoint_ns": newest_ns(job),
     }

@@ -167,7 +167,8 @@ def load_job(command: Command) -> Job:
         except (OSError, SpecError) as error:
             trouble = f"cannot read the spec {path}: {getattr(error, 'strerror', error)}"
     is_yaml = spec.syntax == "yaml" if spec else typed.endswith((".yaml", ".yml"))
-    return Job(command, find_network(command.network, yaml_spec=is_yaml), spec, path, trouble)
+    network = find_network(command.network, yaml_spec=is_yaml, has=lambda key: bool(spec and spec.has(key)))
+    return Job(command, network, spec, path, trouble)
 
 
 def _why_unseen(path: str, site: Site) -> str:

@@ -1,5 +1,6 @@
 """What can stand around `NET train`. Each layer writes itself back around a changed inner command."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -106,7 +107,8 @@ class Launcher:
     def _spell(self, word: str) -> str:
         if (typed := respell(word, self.spellings)) is not None:
             return typed
-        quoted = shlex.quote(word)
+        # A list such as gpu_ids=[0,1] is a glob only in name: no file is called that.
+        quoted = word if re.fullmatch(r"[\w.+]+=\[[\d,]*\]", word) else shlex.quote(word)
         return quoted.replace("'", "'\\''") if self.uses_docker else quoted
 
 

@@ -1,5 +1,6 @@
 """Network profiles, read from networks.toml."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -55,11 +56,12 @@ class Network:
         return self.framework != "tf1"
 
 
-def find_network(name: str, *, yaml_spec: bool) -> Network:
-    """An unknown network gets what is common to those with its kind of spec."""
-    if name in known_networks():
-        return _build(name, name)
-    return _build(name, "lightning" if yaml_spec else "tf1")
+def find_network(name: str, *, yaml_spec: bool, has: Callable[[str], bool] = lambda _: False) -> Network:
+    """`has` tells what the spec holds. An unknown network gets what is common to its kind of spec."""
+    if name not in known_networks():
+        return _build(name, "lightning" if yaml_spec else "tf1")
+    older = _tables()["networks"][name].get("older", {})
+    return _build(name, next((entry for sign, entry in older.items() if has(sign)), name))
 
 
 def known_networks() -> list[str]:
@@ -71,6 +73,7 @@ def _build(name: str, entry: str) -> Network:
     fields: dict[str, Any] = {"like": entry}
     while parent := fields.pop("like", None):
         fields = {**entries[parent], **fields}
+    fields.pop("older", None)
     fields = {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()}
     return Network(name, **fields)
 

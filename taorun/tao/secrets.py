@@ -1,7 +1,7 @@
 """Every place where a TAO job is given a key or a token."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from taorun.tao.command import Command
 from taorun.tao.job import Job
@@ -32,7 +32,11 @@ def command_secrets(command: Command) -> Iterator[tuple[str, str]]:
         yield key, MODEL_KEY
     container = command.layer(Container)
     replaced = [entry.partition("=")[::2] for entry in container.run.values("--env")] if container else []
-    for name, value in [*replaced, *command.site.env.items()]:
+    yield from variable_secrets([*replaced, *command.site.env.items()])
+
+
+def variable_secrets(variables: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    for name, value in variables:
         if _SECRET_VARIABLE.search(name) and not value.startswith("/"):
             yield value, name
 

@@ -28,6 +28,14 @@ def test_a_bar_drawn_before_an_error_is_no_progress_after_it():
     assert output.fatal_kind == "gpu_oom"
 
 
+def test_a_line_that_only_ever_grows_is_still_heard():
+    output, _, _ = output_of()
+    for _ in range(2):
+        output.add(1, b".")
+        output.tick()
+    assert output.said_something_new()
+
+
 def test_a_fault_in_a_detector_leaves_the_log_and_the_exit_status(monkeypatch):
     monkeypatch.setattr(Scanner, "feed", lambda *_: 1 / 0)
     output, log, notes = output_of((1, b"a\n"))
@@ -38,7 +46,7 @@ def test_a_fault_in_a_detector_leaves_the_log_and_the_exit_status(monkeypatch):
 def test_only_this_attempts_status_records_count(tmp_path):
     path, success = tmp_path / "status.json", '{"status": "SUCCESS", "message": "Experiment complete."}\n'
     path.write_text(success)
-    status = StatusFiles([path])
+    status = StatusFiles([path], [len(success)])
     finished = []
     for text in (
         '{"status": "SUCCESS", "message": "Evaluation metrics"}\n',

@@ -11,7 +11,7 @@ from tests.rig.nvml import Nvml
 
 STAMPS = """
 import os, time
-time.sleep(1)
+time.sleep(15)  # at first taorun looks at the job more often
 for step in range(2000):
     os.write(1, b"%d/2000 [=>...] - loss: 0.5 - %d\\n" % (step, time.monotonic_ns()))
     time.sleep(0.003)

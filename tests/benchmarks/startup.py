@@ -26,8 +26,8 @@ def main():
     with bench() as machine, LauncherStage(machine.folder / "stage", NEW) as stage:
         machine.env |= Nvml(machine.folder / "nvml").env | {"TAO_DOCKER_DISABLE": "1"}
         (machine.folder / "spec.txt").write_text("training_config { batch_size_per_gpu: 16 }")
-        real = f'exec "{installed(NEW).folder}/bin/tao" --help'
-        write_executable(machine.folder / "bin" / "tao", f'#!/bin/sh\n[ "$1" = --help ] && {real}\n{JOB}')
+        write_executable(machine.folder / "bin" / "tao", f"#!/bin/sh\n{JOB}")
+        (machine.folder / "lib").symlink_to(installed(NEW).folder / "lib")  # where its release is read
         rounds = [
             (
                 *one_run(machine),

@@ -53,10 +53,7 @@ def test_resume_ends_the_container_and_goes_on_from_the_last_plan_and_checkpoint
     assert desk.leftovers() == []
 
 
-@pytest.mark.parametrize(
-    "network",
-    ["ssd", pytest.param("unet", marks=pytest.mark.xfail(strict=True, reason="unet refuses to train again"))],
-)
+@pytest.mark.parametrize("network", ["ssd", "unet"])
 def test_resume_after_the_job_finished_unwatched(desk_with, network):
     desk = desk_with()
     words, gate = desk.job(network), desk.gate()
@@ -66,6 +63,7 @@ def test_resume_after_the_job_finished_unwatched(desk_with, network):
     gate.touch()
     wait_until(lambda: desk.stage.calls() and not desk.stage.running_jobs())
     assert desk.taorun("resume").returncode == 0
+    assert (len(desk.stage.calls()), desk.show()["verified"]) == (1, True)
     assert desk.leftovers() == []
 
 

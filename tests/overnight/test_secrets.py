@@ -59,7 +59,6 @@ def test_a_key_in_a_yaml_spec_and_a_token_in_an_override(desk_with):
     assert_kept_secret(desk, ran, KEY, TOKEN)
 
 
-@pytest.mark.xfail(strict=True, reason="the variables that steer a run are recorded whatever they hold")
 def test_a_token_in_the_shell_that_starts_the_launcher(desk_with):
     desk = desk_with()
     assert desk.taorun(*desk.job(), env={"NVIDIA_API_KEY": TOKEN, "DOCKER_PASSWORD": TOKEN}).returncode == 0

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from taorun.attempt.checkpoints import find_checkpoints
 from taorun.tao.networks import find_network, known_networks
 from taorun.tao.plan import Checkpoint, Footing
 from taorun.tao.settings import read_settings
@@ -133,6 +134,22 @@ CHECKPOINTS = {
 def test_checkpoint_names_give_their_number(network, name):
     numbers = re.fullmatch(find_network(network, yaml_spec=False).checkpoint, name).groupdict()
     assert int(numbers.get("epoch") or numbers["index"]) == 12
+
+
+@pytest.mark.parametrize(
+    "network, spec, name",
+    [
+        ("classification_pyt", "train: {train_config: {runner: {max_epochs: 9}}}", "epoch_12.pth"),
+        ("classification_pyt", "train: {num_epochs: 9}", "model_epoch_011.pth"),
+        ("segformer", "train: {max_iters: 9}", "iter_12.pth"),
+        ("cosmos-embed1", "train: {max_iter: 9}", "checkpoints/iter_000000012.pt"),
+    ],
+)
+def test_the_specs_shape_tells_which_checkpoints_to_expect(tmp_path, network, spec, name):
+    (tmp_path / "out" / "train" / "checkpoints").mkdir(parents=True)
+    (tmp_path / "out" / "train" / name).write_text("weights")
+    [checkpoint] = find_checkpoints(job_with(tmp_path, network, spec), "out")
+    assert (checkpoint.name, checkpoint.epoch) == (f"train/{name}", 12)
 
 
 def test_every_profile_loads_and_knows_its_batch():
