@@ -8,7 +8,7 @@ from typing import Any
 from taorun.errors import UsageError
 from taorun.host.console import Console
 from taorun.sweeps.ledger import Ledger, Trial
-from taorun.sweeps.progress import Progress
+from taorun.sweeps.progress import Progress, counted_trials
 from taorun.sweeps.roles import Ending, Pool, Source
 from taorun.sweeps.standings import read_run, result_of, row_of
 from taorun.sweeps.table import outcome_text, values_text
@@ -103,7 +103,9 @@ class Conductor:
     def _cancel_the_rest(self) -> None:
         if not self.pool.running:
             return
-        self.console.say(f"ending {len(self.pool.running)} trials; the same command resumes them")
+        self.console.say(
+            f"ending {counted_trials(len(self.pool.running))}; the same command goes on from there"
+        )
         self.pool.cancel(self.pool.running)
         self.console.linger(_TIME_TO_END, until=self._all_have_ended)
         if self.pool.running:  # after a second Ctrl-C, which the trials get too

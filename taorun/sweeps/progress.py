@@ -45,6 +45,10 @@ class Progress:
         return ", ".join(parts)
 
 
+def counted_trials(count: int) -> str:
+    return f"{count} trial{'s' * (count != 1)}"
+
+
 def _seconds_in(run: Run) -> float:
     """Without the days that may lie between a cancel and a resume."""
     attempts = [each for each in run.attempts if each.ended or each.outcome == "running"]

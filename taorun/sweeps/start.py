@@ -19,7 +19,7 @@ from taorun.sweeps.design import Design, design_sweep, fingerprint
 from taorun.sweeps.grid import Grid
 from taorun.sweeps.ledger import Ledger, Trial, sweep_id_of
 from taorun.sweeps.local import LocalPool
-from taorun.sweeps.progress import Progress
+from taorun.sweeps.progress import Progress, counted_trials
 from taorun.sweeps.roles import Pool, Source
 from taorun.sweeps.standings import FINISHED, standings
 from taorun.sweeps.trial import Order
@@ -58,7 +58,8 @@ def run_sweep(
         source, unfinished = _source(design, ledger, _enrol(ledger, design, order))
         done = len(ledger.trials) - len(unfinished)
         console.say(
-            f"sweep {ledger.id}: {source.waiting} trials to run" + f", {done} finished before" * bool(done)
+            f"sweep {ledger.id}: {counted_trials(source.waiting)} to run"
+            + f", {done} finished before" * bool(done)
         )
         pool.recover(source, unfinished)
         progress = Progress(done, has_queue=placement.slurm)
@@ -74,7 +75,7 @@ def verdict(sweep: dict[str, Any]) -> str:
         sweep["outcome"], "is over."
     )
     return (
-        f"sweep {sweep['name']} {told}\n  {finished} of {len(sweep['trials'])} trials finished; "
+        f"the sweep {told}\n  {finished} of {counted_trials(len(sweep['trials']))} finished; "
         f"see taorun report {sweep['id']}, or taorun show RUN"
     )
 
