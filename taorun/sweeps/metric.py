@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from taorun.attempt.scores import Score
+from taorun.attempt.scores import Score, score_in_record
 from taorun.record.run import Attempt, Run
 
 _SYNONYMS = {"mean average precision": "map", "val_map": "map", "val/map": "map"}
@@ -22,10 +22,13 @@ def scores_of(run: Run, name: str | None) -> list[Score]:
         return [Score(name, loss, epoch) for epoch, loss in by_epoch.items() if loss is not None]
     recorded = [Score(each["name"], each["value"], each["epoch"]) for one in attempts for each in one.scores]
     wanted = name or (recorded[-1].name if recorded else "")
-    if named := [score for score in recorded if _is_same(score.name, wanted)]:
+    named = [score for score in recorded if _is_same(score.name, wanted)]
+    # A job that outlived its supervisor has its last scores in no journal.
+    ended_unwatched = run.outcome == "succeeded" and attempts[-1].exit_status is None
+    if (named or not name) and not ended_unwatched:
         return named
-    folders = dict.fromkeys(attempt.results_dir for attempt in attempts if name)
-    return [score for folder in folders if folder for score in _in_status_files(Path(folder), wanted)]
+    folders = dict.fromkeys(Path(attempt.results_dir) for attempt in attempts if attempt.results_dir)
+    return [score for folder in folders for score in _in_status_files(folder, wanted)] or named
 
 
 def _lineage(run: Run) -> list[Attempt]:
@@ -41,6 +44,8 @@ def _in_status_files(results: Path, name: str) -> Iterator[Score]:
                 with suppress(ValueError, TypeError, AttributeError):
                     record = json.loads(line)
                     values = {**record.get("graphical", {}), **record.get("kpi", {})}
+                    if not name and (usual := score_in_record(record.get("kpi", {}), record.get("epoch"))):
+                        yield usual
                     for key, value in values.items():
                         if _is_same(key, name) and math.isfinite(float(value)):
                             yield Score(key.strip(), float(value), record.get("epoch"))

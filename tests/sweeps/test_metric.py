@@ -1,0 +1,22 @@
+import json
+
+import pytest
+
+from taorun.record.run import Attempt, Run
+from taorun.sweeps.metric import scores_of
+
+CASES = {
+    "the journal's": (0, None, [0.1]),
+    "another of status.json": (0, "val_loss", [9, 3]),
+    "of a job that finished unwatched": (None, None, [0.1, 0.5]),
+}
+
+
+@pytest.mark.parametrize("exit_status, name, expected", CASES.values(), ids=CASES)
+def test_where_scores_come_from(tmp_path, exit_status, name, expected):
+    kpis = [{"val_mAP": 0.1, "val_loss": 9}, {"val_mAP": 0.5, "val_loss": 3}]
+    (tmp_path / "status.json").write_text("\n".join(json.dumps({"kpi": kpi}) for kpi in kpis))
+    recorded = [{"name": "val_mAP", "value": 0.1, "epoch": 1}]
+    attempt = Attempt(exit_status=exit_status, results_dir=str(tmp_path), scores=recorded)
+    run = Run("id", outcome="succeeded", attempts=[attempt])
+    assert [score.value for score in scores_of(run, name)] == expected
