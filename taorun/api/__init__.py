@@ -12,13 +12,13 @@ from typing import Any
 from taorun.api import work
 from taorun.api.attend import OnEvent, attend
 from taorun.api.results import Attempt, Change, Event, Explanation, Run, Sweep, Trial
-from taorun.cli.common import catalogue_for
 from taorun.diagnose import LogError, explain_stream
 from taorun.errors import UsageError
 from taorun.masking import Masker
 from taorun.options import Given, read_keywords, resolve_options
 from taorun.record.store import Store
 from taorun.supervisor.apart import CrashError
+from taorun.supervisor.preparing import catalogue_for
 from taorun.supervisor.start import new_run_id
 from taorun.sweeps.definition import define, read_definition
 from taorun.sweeps.start import Placement

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 
 from taorun.api.results import Event, Run, Sweep
-from taorun.cli.common import catalogue_for, parse_here
 from taorun.errors import UsageError
 from taorun.notify import describe
 from taorun.options import Given, resolve_options
@@ -12,6 +11,7 @@ from taorun.record import run as record
 from taorun.record.journal import Journal
 from taorun.record.summary import summary
 from taorun.supervisor.apart import Tell
+from taorun.supervisor.preparing import catalogue_for, parse_here
 from taorun.supervisor.start import start_run
 from taorun.sweeps.definition import Definition
 from taorun.sweeps.start import Placement, run_sweep

@@ -6,12 +6,13 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from taorun.cli.common import Parser, catalogue_for, parse_here
+from taorun.cli.common import Parser
 from taorun.errors import UsageError
 from taorun.options import Given, Options
 from taorun.record.store import make_private_folder, records_home
 from taorun.record.wording import shell_line
 from taorun.standin.scenarios import SCENARIOS
+from taorun.supervisor.preparing import catalogue_for, parse_here
 from taorun.supervisor.start import masker_for, start_run
 from taorun.tao.job import load_job
 

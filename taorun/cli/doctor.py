@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import takewhile
 
-from taorun.cli.common import Parser, parse_here, print_json
+from taorun.cli.common import Parser, print_json
 from taorun.doctor.examination import examine
 from taorun.doctor.finding import Finding
 from taorun.errors import UsageError
@@ -16,6 +16,7 @@ from taorun.host.surroundings import working_folder
 from taorun.masking import Masker
 from taorun.options import Given, resolve_options, split_options
 from taorun.record.wording import plain
+from taorun.supervisor.preparing import parse_here
 from taorun.tao.command import Command
 from taorun.tao.job import load_job
 from taorun.tao.secrets import command_secrets, job_secrets

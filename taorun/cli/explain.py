@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from taorun.cli.common import Parser, catalogue_for, print_json
+from taorun.cli.common import Parser, print_json
 from taorun.diagnose import Catalogue, Diagnosis, LogError, explain_stream
 from taorun.errors import UsageError
 from taorun.masking import Masker
 from taorun.options import Given, resolve_options
 from taorun.record.summary import explanation
+from taorun.supervisor.preparing import catalogue_for
 
 
 def main(words: Sequence[str], given: Given) -> int:

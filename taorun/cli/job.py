@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from taorun.cli.common import catalogue_for, parse_here
 from taorun.errors import UsageError
 from taorun.masking import Masker
 from taorun.options import Given, Options, resolve_options
 from taorun.record.run import Run
 from taorun.record.summary import explanation
 from taorun.record.wording import shell_line
+from taorun.supervisor.preparing import catalogue_for, parse_here
 from taorun.tao.assignments import assign
 from taorun.tao.command import Command
 from taorun.tao.job import Job, load_job

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from getpass import getpass
 
-from taorun.cli.common import Parser, parse_here
+from taorun.cli.common import Parser
 from taorun.cli.job import train
 from taorun.errors import UsageError
 from taorun.masking import PLACEHOLDER
@@ -14,6 +14,7 @@ from taorun.options import Given, resolve_options, split_options
 from taorun.record.run import Run
 from taorun.record.store import Store, records_home
 from taorun.supervisor.leftovers import end_leftovers
+from taorun.supervisor.preparing import parse_here
 from taorun.supervisor.steering import restore_steering
 from taorun.tao.job import load_job
 

@@ -6,12 +6,12 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from taorun.cli.common import catalogue_for, parse_here
 from taorun.errors import UsageError
 from taorun.host.console import Console
 from taorun.host.signals import Signals
 from taorun.notify import Notifier
 from taorun.options import Options
+from taorun.supervisor.preparing import catalogue_for, parse_here
 from taorun.supervisor.start import masker_for
 from taorun.sweeps.conductor import Conductor, Event
 from taorun.sweeps.definition import Definition

@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from taorun.cli.common import catalogue_for, parse_here
 from taorun.errors import UsageError
 from taorun.options import Options
 from taorun.record.store import Store
 from taorun.supervisor.apart import Tell
 from taorun.supervisor.leftovers import end_leftovers
+from taorun.supervisor.preparing import catalogue_for, parse_here
 from taorun.supervisor.start import start_run
 from taorun.sweeps.design import fingerprint
 from taorun.sweeps.ledger import Trial
