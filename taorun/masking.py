@@ -81,6 +81,10 @@ class Masker:
             return self.words(value) if is_words else [self.value(item) for item in value]
         return value
 
+    def checks(self, salt: str) -> dict[str, str]:
+        """For each secret's name, a check value."""
+        return {name: check_value(secret, salt) for name, secret in self._by_name.items()}
+
     def restore(self, text: str) -> str:
         """Undoes `text`, for the secrets that this masker knows."""
         return PLACEHOLDER.sub(lambda found: self._by_name.get(found[1], found[0]), text)
@@ -107,6 +111,13 @@ class MaskedStream:
     def finish(self) -> bytes:
         held, self._held = self._held, b""
         return self._masker.data(held)
+
+
+def check_value(secret: str, salt: str) -> str:
+    """Sixteen bits: enough to notice a wrong key, and too few to find the right one."""
+    from hashlib import sha256
+
+    return sha256(os.fsencode(salt + secret)).hexdigest()[:4]
 
 
 def _is_unmistakable(secret: bytes) -> bool:

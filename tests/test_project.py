@@ -18,7 +18,7 @@ MAY_USE = {
     "record": set(),
     "remedy": {"tao", "diagnose"},
     "attempt": {"tao", "diagnose", "host"},
-    "doctor": {"tao", "host"},
+    "doctor": {"tao", "host", "record"},
     "notify": {"host", "record"},
     "supervisor": RUN,
     "sweeps": {*RUN, "supervisor"},
@@ -52,7 +52,7 @@ def test_imports_go_one_way(package, allowed):
 
 def test_every_package_has_its_rule():
     packages = {path.parent.name for path in (ROOT / "taorun").glob("*/__init__.py")}
-    assert packages == {*MAY_USE, "cli", "standin"}
+    assert packages == {*MAY_USE, "api", "cli", "standin"}
 
 
 def test_the_stand_in_and_the_leaves_stand_alone():

@@ -12,6 +12,7 @@ from taorun.tao.networks import Network
 from taorun.tao.plan import Checkpoint
 
 _SUBFOLDERS = ("", "weights", "train", "train/checkpoints")
+_NUMBERS = re.compile(r"\d+(_step_\d+)?(?=\.\w+$)")
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 # An encrypted checkpoint shows nothing but its size, which hardly varies within a run.
 _LIKE_ITS_ELDER = 0.98
@@ -28,11 +29,17 @@ def find_checkpoints(job: Job, results: str | None) -> list[Checkpoint] | None:
         return None
     described = (_describe(job.network, results, root, path) for path in files)
     found = sorted((each for each in described if each), key=lambda each: each.order)
-    checked, elder_size = [], 0
+    checked = []
+    elders: dict[str, tuple[int, int]] = {}  # size and time, by series: a folder may hold several models
     for checkpoint in found:
-        complete, size = _is_complete(root / checkpoint.name, elder_size)
+        series = _NUMBERS.sub("", checkpoint.name)
+        size, written_ns = elders.get(series, (0, 0))
+        complete, size = _is_complete(
+            root / checkpoint.name, size if written_ns <= checkpoint.written_ns else 0
+        )
         checked.append(replace(checkpoint, complete=complete))
-        elder_size = size if complete and checkpoint.epoch else elder_size
+        if complete and checkpoint.epoch:
+            elders[series] = size, checkpoint.written_ns
     return checked
 
 

@@ -1,4 +1,4 @@
-"""Files that the job appends to, across runs too: `status.json` and its `--log_file`."""
+"""Files that the job appends to, across runs too: `status.json` and its logs."""
 
 import json
 import re
@@ -42,6 +42,23 @@ class GrowingFile:
         except OSError:
             return b""
         return data
+
+
+class RewrittenFile(GrowingFile):
+    """One that the job empties first, as `> FILE` does. What it held before does not count."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, 0)
+        self._stale = self._stamp()
+
+    def read(self) -> bytes:
+        return b"" if self._stamp() == self._stale else super().read()
+
+    def _stamp(self) -> int | None:
+        try:
+            return self._path.stat().st_mtime_ns
+        except OSError:
+            return None
 
 
 class StatusFiles:

@@ -93,6 +93,10 @@ class Output:
         return self._scanner.epoch_losses if self._scanner else {}
 
     @property
+    def has_trained(self) -> bool:
+        return bool(self._scanner and self._scanner.has_trained)
+
+    @property
     def fatal_kind(self) -> str | None:
         return self._scanner.fatal.kind if self._scanner and self._scanner.fatal else None
 

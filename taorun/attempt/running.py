@@ -101,7 +101,8 @@ class RunningJob:
         """The job's own; None while it runs, and where the launcher hid it or ran nothing."""
         outer = self.child.exit_status()
         if not self._command.hides_exit_status:
-            return outer
+            # After `|` or `;`, a script's 0 is that of its last command.
+            return (outer or None) if self._command.sequel - {"&&"} else outer
         inner = self._witness.exit_status() if self._witness else None
         return inner if inner is not None else outer or None
 

@@ -4,7 +4,7 @@ import psutil
 
 from taorun.attempt.cards import CardWatch
 from taorun.attempt.checkpoints import last_change_ns
-from taorun.attempt.files import GrowingFile, StatusFiles, size_of, status_paths
+from taorun.attempt.files import GrowingFile, RewrittenFile, StatusFiles, size_of, status_paths
 from taorun.attempt.output import Output
 from taorun.attempt.pace import Signs
 from taorun.attempt.running import RunningJob
@@ -25,10 +25,14 @@ class Vitals:
         paths = status_paths(job, results)
         self.status = StatusFiles(paths, map(size_of, paths))
         self.memory = HostMemory()
-        log_path = job.to_host(job.text("--log_file"))
-        self._log_file = GrowingFile(log_path, size_of(log_path)) if log_path else None
-        # With its output in a file that the host cannot see, a healthy job looks like a hung one.
-        self.is_blind = job.arguments.has("--log_file") and not log_path and not paths
+        outputs = job.command.output_files
+        self._logs = [
+            GrowingFile(path, size_of(path)) if appends else RewrittenFile(path)
+            for path, appends in outputs
+            if path
+        ]
+        # With its output where the host cannot see it, a healthy job looks like a hung one.
+        self.is_blind = len(self._logs) < len(outputs)
         self._seen = self._advances()
         self._processes: set[psutil.Process] = set()
         self._census_every, self._since_census = _FIRST_CENSUS, 0.0
@@ -37,8 +41,9 @@ class Vitals:
 
     def read_files(self) -> None:
         self.status.read()
-        while self._log_file and (data := self._log_file.read()):
-            self._output.add(self._log_file, data)
+        for log in self._logs:
+            while data := log.read():
+                self._output.add(log, data)
 
     def take_scores(self) -> list[Score]:
         """Those since the last call. The log repeats `status.json`, so it counts only without one."""
@@ -56,14 +61,17 @@ class Vitals:
         seen, self._seen = self._seen, self._advances()
         if advanced := seen != self._seen:
             self._output.forget_what_was_said()
-        spoke = self._output.said_something_new() or self.is_blind
+        spoke = self._output.said_something_new() or (self.is_blind and self._is_busy() is not False)
         return Signs(
             advanced=advanced,
             spoke=spoke,
-            busy=self.cards.is_busy or self._cpu_is_busy,
+            busy=self._is_busy(),
             stopped=not (advanced or spoke) and any_stopped(self._processes),
             fatal=self._output.fatal_kind,
         )
+
+    def _is_busy(self) -> bool | None:
+        return self.cards.is_busy or self._cpu_is_busy
 
     def _advances(self) -> tuple[int, int, int]:
         return self._output.progress.advances, self.status.steps, last_change_ns(self._job, self._results)

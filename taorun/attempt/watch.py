@@ -47,6 +47,7 @@ class Result:
     losses: dict[int, float] = field(default_factory=dict)
     container: Container | None = None
     leftovers: tuple[str, ...] = ()
+    has_trained: bool = False  # it said that training finished, true or not
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,14 @@ class Watcher:
         diagnosis = self._judge(ending, exit_status, output, vitals)
         leftovers = tuple(running.leftovers)
         return Result(
-            diagnosis, ending, exit_status, output.progress, output.losses, running.container(), leftovers
+            diagnosis,
+            ending,
+            exit_status,
+            output.progress,
+            output.losses,
+            running.container(),
+            leftovers,
+            has_trained=output.has_trained or vitals.status.finished,
         )
 
     def _follow(self, running: RunningJob, output: Output, vitals: Vitals, observer: Observer) -> Ending:
@@ -133,14 +141,15 @@ class Watcher:
         if ending == "fatal":
             return output.diagnose(exit_status or 1)
         diagnosis = output.diagnose(exit_status, finished=finished)
-        if ending == "hang" and diagnosis.outcome != "succeeded":
+        # The last step is no end for a job that then hangs: it has not saved that epoch.
+        if ending == "hang" and not (diagnosis.outcome == "succeeded" and (finished or output.has_trained)):
             # Other ranks may have printed a step after the line that explains it.
             return diagnosis if diagnosis.kind not in (None, "unknown") else self._failure("hang")
         if diagnosis.outcome != "failed" and vitals.status.was_interrupted:
             return self._failure("interrupted")
         if diagnosis.outcome == "unknown":
             last_lines = output.diagnose(1)
-            advice = "The launcher exited 0, but nothing shows that the job ran to its end."
+            advice = "The command exited 0, but nothing shows that the job ran to its end."
             return last_lines if last_lines.kind != "unknown" else replace(last_lines, advice=advice)
         if diagnosis.kind == "host_oom" and _was_only_killed(diagnosis) and vitals.memory.ran_out() is False:
             advice = (

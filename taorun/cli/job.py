@@ -1,13 +1,14 @@
 """`taorun NET train ...`, and any other TAO command."""
 
 import os
+import sys
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
 from taorun.errors import UsageError
 from taorun.masking import Masker
-from taorun.options import Given, Options, resolve_options
+from taorun.options import OPTIONS, Given, Options, resolve_options
 from taorun.record.run import Run
 from taorun.record.summary import explanation
 from taorun.record.wording import shell_line
@@ -27,6 +28,10 @@ def main(words: Sequence[str], given: Given) -> int:
         if "set" in given:
             raise UsageError("--set is for training; any other command runs as typed")
         return _run_once(command, options)
+    if misplaced := next((each.flag for each in OPTIONS if each.flag in command.inner), None):
+        if misplaced == "--dry-run":  # the one that must not start a job by mistake
+            raise UsageError("--dry-run is taorun's option, so it goes before the network's name")
+        print(f"taorun: {misplaced} goes to TAO here; taorun's own options come first", file=sys.stderr)
     return train(load_job(command), options)
 
 

@@ -9,7 +9,7 @@ from getpass import getpass
 from taorun.cli.common import Parser
 from taorun.cli.job import train
 from taorun.errors import UsageError
-from taorun.masking import PLACEHOLDER
+from taorun.masking import PLACEHOLDER, check_value
 from taorun.options import Given, resolve_options, split_options
 from taorun.record.run import Run
 from taorun.record.store import Store, records_home
@@ -17,6 +17,7 @@ from taorun.supervisor.leftovers import end_leftovers
 from taorun.supervisor.preparing import parse_here
 from taorun.supervisor.steering import restore_steering
 from taorun.tao.job import load_job
+from taorun.tao.secrets import MODEL_KEY
 
 
 def main(words: Sequence[str], given: Given) -> int:
@@ -55,6 +56,11 @@ def _return_to(run: Run) -> list[str]:
     def unmask(text: str) -> str:
         for name in set(PLACEHOLDER.findall(text)) - set(secrets):
             secrets[name] = _secret(name)
+            # A token may have been renewed, but another key would lock the model away.
+            if name == MODEL_KEY and check_value(secrets[name], run.id) != run.state["checks"].get(name):
+                raise UsageError(
+                    f"that is not the key that run {run.id} began with; set KEY or TAORUN_KEY to it"
+                )
         return PLACEHOLDER.sub(lambda found: secrets[found[1]], text)
 
     argv = [unmask(word) for word in run.command]

@@ -26,6 +26,7 @@ class Reading:
     findings: dict[tuple[str, Role], Finding] = field(default_factory=dict)
     success: Evidence | None = None  # the job's word that it reached the end
     success_steps: int = 0
+    has_trained: bool = False  # a training said so, whatever ran after it
     passed_at: int = 0  # the line of TAO's PASS, which says no more than an exit status of 0
     line: int = 1  # the number of the next line
     recent: bytes = b""  # the last few kilobytes
@@ -105,6 +106,7 @@ class Reading:
             self.success, self.tracker.last_epoch_done = None, False
         if "passed" in markers:
             self.passed_at = self.line
+        self.has_trained |= "success" in markers
         if "success" in markers or ("other_success" in markers and not self.tracker.steps):
             self.success, self.success_steps = Evidence(self.line, quote(line)), self.tracker.steps
 

@@ -50,6 +50,11 @@ class Scanner:
         """The first fatal line that training has not gone on from."""
         return next(iter(self._current.standing()), None)
 
+    @property
+    def has_trained(self) -> bool:
+        """Whether a training has said that it finished, even if another command has run since."""
+        return self._current.has_trained
+
     def take_scored_lines(self) -> tuple[tuple[bytes, int | None], ...]:
         """The lines since the last call that may hold a validation metric, each with its epoch."""
         scored, self._settled.scored = self._settled.scored, ()

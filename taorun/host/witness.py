@@ -26,7 +26,9 @@ esac
 trap : INT
 {program} "$@"
 status=$?
-echo $status > "$folder/status"
+# A script may run other commands after the training, whose status must stand.
+[ -e "$folder/trained" ] || echo $status > "$folder/status"
+case " $* " in *" train "*) : > "$folder/trained" ;; esac
 exit $status
 """
 _DOCKER_PREAMBLE = """\

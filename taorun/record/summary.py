@@ -71,7 +71,7 @@ def _verdict(run: Run) -> str:
         "lost": f"is lost: its supervisor died on attempt {count}",
     }.get(run.outcome, f"is running attempt {count}, {took} in")
     sentences = [f"{run.network} {verdict}."]
-    if run.outcome == "succeeded" and count > 1:
+    if run.outcome == "succeeded" and (count > 1 or run.attempts[0].changes):
         sentences.append(
             "The changes alter results." if run.changes_results else "The experiment is unchanged."
         )
@@ -103,6 +103,8 @@ def _change_rows(attempt: Attempt) -> Iterator[Row]:
         yield "resumed", f"from {attempt.resumed_from}"
     if attempt.weights_from:
         yield "restarted", f"at the first epoch, with the weights of {attempt.weights_from}"
+    if attempt.state.get("starts_over"):
+        yield "restarted", "at the first epoch: there is no checkpoint that it can go on from"
     if attempt.state.get("is_fresh_folder"):
         yield "moved", f"to the fresh folder {attempt.results_dir}, so that no checkpoint is overwritten"
 

@@ -35,7 +35,7 @@ def decide(history: Sequence[Tried], facts: Facts, options: Options) -> Decision
     last = history[-1]
     if last.outcome == "succeeded":
         return Stop("succeeded")
-    if not _has_ladder(last):
+    if not _has_ladder(last, facts):
         return Stop("stopped", "the cause is unknown" if last.kind == "unknown" else "a retry cannot help")
     fruitless = len(list(takewhile(lambda tried: not tried.progressed, reversed(history))))
     if options.max_attempts is not None and len(history) >= options.max_attempts:
@@ -45,9 +45,9 @@ def decide(history: Sequence[Tried], facts: Facts, options: Options) -> Decision
     return _climb(history, facts, options, fruitless)
 
 
-def _has_ladder(last: Tried) -> bool:
-    steps = {step for step, _ in ladders().get(last.kind or "", [])}
-    return bool(steps if last.chose_checkpoint else steps - {"earlier_checkpoint"})
+def _has_ladder(last: Tried, facts: Facts) -> bool:
+    possible = {"earlier_checkpoint": last.chose_checkpoint, "new_container": facts.in_container}
+    return any(possible.get(step, True) for step, _ in ladders().get(last.kind or "", []))
 
 
 def _climb(history: Sequence[Tried], facts: Facts, options: Options, fruitless: int) -> Decision:

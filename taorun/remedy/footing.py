@@ -18,6 +18,7 @@ class Ground:
     plan: Plan
     present: Sequence[Checkpoint] | None  # in its results folder; None where the host cannot look
     usable: Sequence[Checkpoint]  # complete, sound and of this experiment, wherever they lie
+    has_trained: bool = False  # for long enough to have saved a checkpoint
 
 
 def choose_footing(
@@ -25,10 +26,15 @@ def choose_footing(
 ) -> Footing:
     """Never lets a retry overwrite a checkpoint: where it could, the retry goes to the `fresh` folder."""
     last = ground.footing
-    changed = {"batch": plan.batch != ground.plan.batch, "gpus": len(plan.gpus) != len(ground.plan.gpus)}
+    changed = {
+        "batch": plan.batch != ground.plan.batch,
+        "gpus": len(plan.gpus) != len(ground.plan.gpus),
+        "rate": plan.rate_scale != ground.plan.rate_scale,
+    }
     reshaped = any(changed[name] for name in network.resume_needs_same)
     if ground.present is None:
-        return Footing(fresh) if reshaped and network.resumes_by_itself else last
+        would_overwrite = reshaped if network.resumes_by_itself else ground.has_trained
+        return Footing(fresh) if would_overwrite else last
 
     # One in the last folder is newer than one that the last attempt started from, whatever its number.
     trained = [checkpoint for checkpoint in ground.usable if checkpoint.epoch > 0]

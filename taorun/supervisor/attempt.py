@@ -36,7 +36,8 @@ _TIME_FOR_MEMORY = 30.0
 def run_attempt(context: Context, start: Start) -> None:
     job, is_first = context.job, not context.run.attempts
     footing = typed_footing(job) if is_first else next_footing(context, start.plan)
-    edits = [] if is_first else context.settings.edits(start.plan, footing)
+    # With --reuse, the first plan is not the typed one either.
+    edits = context.settings.edits(start.plan, Footing(job.results) if is_first else footing)
     if is_first:
         context.journal.write("machine_seen", machine=describe_machine(context))
     else:
@@ -66,7 +67,7 @@ def _prepare(context: Context, edits: list[Edit], scratch: Path | None) -> tuple
     # Docker refuses a --cidfile that exists, so the user's own serves the first attempt only.
     id_file = id_file_for(job.command, scratch, keep_users=not context.run.attempts)
     layout = own_layout(job, scratch or Path("/nowhere"), f"/taorun/{context.run.id}", id_file)
-    invocation, trouble = invoke(job, edits, layout), None
+    invocation, trouble = invoke(job, edits, layout, is_rerun=bool(context.run.attempts)), None
     try:
         if invocation.files and scratch is None:
             raise OSError(0, "no temporary folder is writable")
@@ -90,7 +91,9 @@ def _record_start(
         number=len(context.run.attempts) + 1,
         argv=launch.invocation.argv,
         env=launch.invocation.env,
-        changes=changes_between(context.settings, plan_of(last), start.plan) if last else [],
+        changes=changes_between(
+            context.settings, plan_of(last) if last else context.settings.typed, start.plan
+        ),
         results_dir=context.host_path(footing.results),
         resumed_from=context.host_path(checkpoint.path) if checkpoint and footing.start == "resume" else None,
         weights_from=_weights_path(context, footing),
@@ -108,12 +111,17 @@ def _record_start(
             ),
             "environment": {edit.setting: edit.new for edit in edits if edit.place in ("env", "container")},
             "status_sizes": [size_of(path) for path in status_paths(job, footing.results)],
+            "starts_over": bool(last and checkpoint is None and (last.epoch or 0) > 1),
             "marker": launch.marker,
             "scratch": launch.scratch and str(launch.scratch),
         },
     )
     if last:
         context.console.say(retry_notice(last, context.run.attempts[-1]))
+    if footing.results != job.results and job.command.sequel - {"|", "|&"}:
+        context.note(
+            f"warning: the script's later commands do not know that the results move to {footing.results}"
+        )
     return log
 
 
@@ -129,8 +137,11 @@ def _record_end(context: Context, footing: Footing, result: Result, cards: CardW
     sound_epoch = (
         last_sound_epoch(result.losses, result.progress.epoch) if diagnosis.kind == "nan_loss" else None
     )
-    began_at = footing.checkpoint.epoch if footing.checkpoint and footing.start == "resume" else 0
-    saved = [each.epoch for each in own_checkpoints(context, footing.results)]
+    saved_epoch = _saved_epoch(context, footing, result)
+    is_sequels_fault = bool(job.command.sequel - {"|", "|&"}) and diagnosis.kind not in (
+        "nan_loss",
+        "interrupted",
+    )
     advice, evidence = None, diagnosis.evidence if outcome == "failed" else ()
     if outcome == "failed":
         seen = visible_cards(job, context.read_cards() or [])
@@ -150,9 +161,27 @@ def _record_end(context: Context, footing: Footing, result: Result, cards: CardW
             "verified": diagnosis.verified,
             "phase": diagnosis.phase,
             "details": dict(diagnosis.details),
-            "progressed": can_resume(job) and sound_epoch is None and max(saved, default=0) > began_at,
+            "progressed": can_resume(job)
+            and sound_epoch is None
+            and saved_epoch > _furthest(context, footing),
+            "saved_epoch": saved_epoch,
+            "failed_after_training": result.has_trained and is_sequels_fault,
             "sound_epoch": sound_epoch,
             "crowded": cards.crowded(),
             "leftovers": result.leftovers,
         },
     )
+
+
+def _saved_epoch(context: Context, footing: Footing, result: Result) -> int:
+    """The last whole epoch on disk. One saved on an error holds only part of the epoch under way."""
+    under_way = result.progress.epoch
+    saved = own_checkpoints(context, footing.results)
+    return max((each.epoch - bool(each.step and each.epoch >= (under_way or 0)) for each in saved), default=0)
+
+
+def _furthest(context: Context, footing: Footing) -> int:
+    """The epoch to beat. It only ever rises for one plan, so a run cannot make progress for ever."""
+    *earlier, this = context.run.attempts
+    saved = [each.state.get("saved_epoch", 0) for each in earlier if each.state["plan"] == this.state["plan"]]
+    return max([*saved, footing.checkpoint.epoch if footing.checkpoint and footing.start == "resume" else 0])

@@ -32,7 +32,11 @@ def next_footing(context: Context, plan: Plan) -> Footing:
     job, last = context.job, context.run.attempts[-1]
     network, footing = job.network, footing_of(last, context.masker)
     present = find_checkpoints(job, footing.results)
-    ground = Ground(footing, plan_of(last), present, _usable(context, last, footing, plan))
+    for checkpoint in present or []:
+        if not checkpoint.complete:
+            context.note(f"{job.to_host(checkpoint.path)} was cut short; it is passed over, and kept")
+    has_trained = (last.epoch or 0) > 1 or last.state.get("phase") == "validation"
+    ground = Ground(footing, plan_of(last), present, _usable(context, last, footing, plan), has_trained)
     can_name = job.can_set(network.resume)
     can_warm_start = any(map(job.can_set, network.weights)) and not job.text(network.pruned)
     fresh = _fresh_folder(job, last.number + 1)

@@ -79,6 +79,6 @@ def _container(run: Run) -> Container | None:
     last = run.attempts[-1]
     # The id reaches the scratch folder a moment before it reaches the journal.
     scratch = last.state["scratch"]
-    found = last.container or (Witness(Path(scratch)).container_id() if scratch else None)
+    found = (Witness(Path(scratch)).container_id() if scratch else None) or last.container
     env = {name: value for name, value in run.state["env"].items() if name.startswith(("DOCKER_", "PATH"))}
     return Container(found, run.state["docker"], env) if found else None

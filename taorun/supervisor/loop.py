@@ -7,7 +7,6 @@ from taorun.supervisor.attempt import run_attempt
 from taorun.supervisor.closing import close_run
 from taorun.supervisor.context import Context
 from taorun.supervisor.facts import crowded_gpus, gather_facts
-from taorun.supervisor.head_start import with_head_start
 from taorun.supervisor.history import history
 from taorun.supervisor.pins import decide_around_pins
 from taorun.tao.plan import Plan
@@ -28,9 +27,7 @@ def supervise(context: Context, head_start: Plan | None = None) -> int:
             case Start() as start:
                 skipped.update(start.skipped)
                 if _pause(context, start.delay):
-                    run_attempt(
-                        context if context.run.attempts else with_head_start(context, start.plan), start
-                    )
+                    run_attempt(context, start)
                     waited = 0
 
 
@@ -43,6 +40,8 @@ def _obstacle(context: Context) -> Stop | None:
         return Stop("cancelled")
     if context.deadline is not None and time.monotonic() >= context.deadline:
         return Stop("gave_up", "--max-time ran out")
+    if last and last.state.get("failed_after_training"):
+        return Stop("stopped", "the training finished, and a later command of the script failed")
     if last and (leftovers := last.state.get("leftovers")):
         return Stop("stopped", f"could not end {', '.join(leftovers)}, which may still hold a GPU")
     return None

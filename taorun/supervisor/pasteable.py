@@ -51,13 +51,16 @@ def _in_record(context: Context, folder: str) -> Layout:
 
 def _keep(context: Context, edits: list[Edit], layout: Layout) -> Invocation | None:
     job, record = context.job, context.journal.folder
-    invocation = invoke(job, edits, layout)
+    is_rerun = bool(context.run.attempts)
+    invocation = invoke(job, edits, layout, is_rerun=is_rerun)
     if layout.spec in invocation.files and (setting := key_setting(job)):
         # The kept spec has its key masked, so the command line must bring it.
         name = setting if job.network.uses_hydra else "-k"
         if not job.arguments.has(name):
             key = context.masker.restore(f"<{MODEL_KEY}>")
-            invocation = invoke(job, [*edits, Edit("resume", "arguments", name, None, key)], layout)
+            invocation = invoke(
+                job, [*edits, Edit("resume", "arguments", name, None, key)], layout, is_rerun=is_rerun
+            )
     for path, data in invocation.files.items():
         if path.is_relative_to(record) and not context.journal.keep(str(path.relative_to(record)), data):
             return None
@@ -70,7 +73,11 @@ def _line(context: Context, invocation: Invocation) -> str:
         before, after = (
             set(PLACEHOLDER.findall(each.decode(errors="replace"))) for each in (data, masker.file(data))
         )
-        gaps += [f"<{name}> in {path}" for name in sorted(after - before - {MODEL_KEY})]
+        # The command brings the key itself; a further one stands within a path or a name.
+        is_brought = masker.file(data).count(f"<{MODEL_KEY}>".encode()) <= bool(key_setting(context.job))
+        gaps += [
+            f"<{name}> in {path}" for name in sorted(after - before - ({MODEL_KEY} if is_brought else set()))
+        ]
     line = shell_line(masker.words(invocation.argv), masker.value(invocation.env))
     return f"{line}  # first fill in {', '.join(gaps)}" if gaps else line
 

@@ -111,6 +111,7 @@ def _record_beginning(context: Context, *, is_resumed: bool) -> None:
     state |= {
         "cwd": working_folder(),
         "env": steering_variables(),
+        "checks": context.masker.checks(context.run.id),
         "docker": job.command.docker_client,
         "newest_checkpoint_ns": newest_ns(job),
     }

@@ -15,7 +15,8 @@ from taorun.tao.layers import Container, Launcher, Layer, Prefix, Sandbox, Scrip
 from taorun.tao.mounts import MountsError, find_mounts_file, read_mounts_file
 from taorun.tao.networks import known_networks
 from taorun.tao.sandboxes import SANDBOXES, sandbox_site
-from taorun.tao.shell import ASSIGNMENT, expand, leaves_in_background, simple_commands
+from taorun.tao.scripts import Redirect, joints, leaves_in_background, once_only, redirects
+from taorun.tao.shell import ASSIGNMENT, expand, simple_commands
 from taorun.tao.site import Site
 
 Grammar = Literal["flat", "grouped"]  # `tao NET`, up to release 4; `tao model NET`, from 5
@@ -76,6 +77,18 @@ class Command:
         return is_task and self.layer(Launcher) is not None
 
     @property
+    def sequel(self) -> set[str]:
+        """The operators by which a script goes on after the job."""
+        return {joint for layer in self.layers if isinstance(layer, Script) for joint in joints(layer.tail)}
+
+    @property
+    def output_files(self) -> list[Redirect]:
+        """Where the job's output goes instead of its terminal."""
+        log_file = self.arguments.get("--log_file")
+        redirected = [each for layer in self.layers if isinstance(layer, Script) for each in layer.redirects]
+        return [Redirect(self.site.to_host(str(log_file)), appends=True)] if log_file else redirected
+
+    @property
     def docker_client(self) -> tuple[str, ...]:
         """How to reach the engine that runs this command's container."""
         container = self.layer(Container)
@@ -103,8 +116,9 @@ def parse_command(words: Sequence[str], host: Site, ask_grammar: AskGrammar) -> 
     else:
         argv = list(words[_count_launcher_words(words) :]) or [first]
         if not on_path(argv[0]):
+            missing = "`tao` is not" if argv[0] in _LAUNCHERS else f"neither `tao` nor `{argv[0]}` is"
             raise UsageError(
-                f"neither `tao` nor `{argv[0]}` is on PATH; activate the environment that holds "
+                f"{missing} on PATH; activate the environment that holds "
                 "the TAO launcher (pip install nvidia-tao), or run inside a TAO container"
             )
     if not on_path(argv[0]):
@@ -196,6 +210,7 @@ def _peel_script(command: Command) -> Command:
     site = command.site.with_env({str(index): value for index, value in enumerate(parameters)})
     assigned: set[str] = set()
     found = []
+    insertions: list[tuple[int, str]] = []
     for tokens in simple_commands(script):
         scope = {**site.env, **({"PWD": site.cwd} if site.cwd else {})}
         inner = [expand(token.spelling, scope) for token in tokens]
@@ -210,7 +225,12 @@ def _peel_script(command: Command) -> Command:
         elif inner:
             spellings = {word: token.spelling for word, token in zip(inner, tokens, strict=True)}
             head, tail = script[: tokens[0].start], script[tokens[-1].end :]
-            layer = Script(words[:at], head, tail, parameters, spellings, frozenset(assigned))
+            again = head
+            for position, text in reversed(insertions):
+                again = again[:position] + text + again[position:]
+            insertions += filter(None, [once_only(tokens, inner, site)])
+            outputs = tuple(redirects(tail, site))
+            layer = Script(words[:at], head, again, tail, outputs, parameters, spellings, frozenset(assigned))
             found.append(_peel(_enter(command, layer, inner, site)))
     # With two trainings in one script, a retry would repeat the one that finished.
     trainings = [candidate for candidate in found if candidate.trains]

@@ -7,7 +7,7 @@ from pathlib import Path
 from taorun.tao.command import Command
 from taorun.tao.edit import Edit, edited_arguments, edited_spec
 from taorun.tao.job import Job
-from taorun.tao.layers import Container, Extras, Launcher
+from taorun.tao.layers import Container, Extras, Launcher, Script
 from taorun.tao.site import Mount
 from taorun.tao.specs import Spec
 
@@ -43,7 +43,7 @@ def derive_spec(job: Job, edits: Sequence[Edit]) -> Spec | None:
     return edited_spec(job.spec, edits)
 
 
-def invoke(job: Job, edits: Sequence[Edit], layout: Layout) -> Invocation:
+def invoke(job: Job, edits: Sequence[Edit], layout: Layout, *, is_rerun: bool = False) -> Invocation:
     arguments, spec = edited_arguments(job.arguments, edits), derive_spec(job, edits)
     edits, files, mount = [*job.presets, *edits], {}, None
     if spec and (spec != job.spec or any(edit.place == "spec" for edit in job.presets)):
@@ -56,14 +56,15 @@ def invoke(job: Job, edits: Sequence[Edit], layout: Layout) -> Invocation:
         files[layout.mounts_file] = launcher.mounts_file.derive(mount, env, shm_size)
         env = {"LAUNCHER_MOUNTS": str(layout.mounts_file)}
     inner = [*job.command.inner[:2], *arguments.words]
-    argv, host_env = wrap(job.command, inner, Extras(mount, env, shm_size, layout.id_file))
+    argv, host_env = wrap(job.command, inner, Extras(mount, env, shm_size, layout.id_file, is_rerun))
     return Invocation(argv, host_env, files)
 
 
 def wrap(command: Command, inner: Sequence[str], extras: Extras) -> tuple[list[str], dict[str, str]]:
     """The whole command line around an inner command, and the variables to start it with."""
     container = command.layer(Container)
-    if tuple(inner) == command.inner and not (container or extras.env):
+    reruns_script = extras.is_rerun and command.layer(Script)
+    if tuple(inner) == command.inner and not (container or extras.env or reruns_script):
         return list(command.argv), {}
     words, layers = list(inner), list(command.layers)
     if layers and isinstance(layers[-1], Launcher):

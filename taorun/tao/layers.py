@@ -9,6 +9,7 @@ from pathlib import Path
 from taorun.tao.docker_run import DockerRun
 from taorun.tao.mounts import MountsFile
 from taorun.tao.sandboxes import with_mount
+from taorun.tao.scripts import Redirect
 from taorun.tao.shell import respell
 from taorun.tao.site import Mount
 
@@ -21,6 +22,7 @@ class Extras:
     env: Mapping[str, str] = field(default_factory=dict)
     shm_size: str | None = None
     id_file: Path | None = None  # where Docker is to write the container's id
+    is_rerun: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,9 @@ class Script:
 
     shell: tuple[str, ...]
     head: str
+    head_again: str  # for a retry: without what would undo the first attempt's work
     tail: str
+    redirects: tuple[Redirect, ...]
     parameters: tuple[str, ...]
     spellings: Mapping[str, str]
     assigned: frozenset[str]
@@ -57,7 +61,11 @@ class Script:
 
     def wrap(self, inner: Sequence[str], extras: Extras) -> list[str]:
         command = " ".join(respell(word, self.spellings) or shlex.quote(word) for word in inner)
-        return [*self.shell, self.head + command + self.tail, *self.parameters]
+        return [
+            *self.shell,
+            (self.head_again if extras.is_rerun else self.head) + command + self.tail,
+            *self.parameters,
+        ]
 
 
 @dataclass(frozen=True)

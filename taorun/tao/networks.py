@@ -46,7 +46,7 @@ class Network:
     resume_epoch: str | None = None  # takes the next epoch's number
     resume_switch: str | None = None
     resume_clears: Settings = ()
-    resume_needs_same: Settings = ()  # of "batch" and "gpus"
+    resume_needs_same: Settings = ()  # of "batch", "gpus" and "rate"
     weights: Settings = ()  # takes weights to start from, at the first epoch
     weights_suffixes: Settings = ()  # of the file beside a checkpoint that holds its weights
     model: Settings = ()  # globs for the final model, where that is not the last checkpoint

@@ -49,10 +49,9 @@ def simple_commands(script: str) -> list[list[Token]]:
     return [command for command in commands if command]
 
 
-def leaves_in_background(rest: str) -> bool:
-    """Whether what follows a command's words in a script sends it off with `&`, never to wait for it."""
-    separators = (token[0].strip() for token in _TOKEN.finditer(rest) if token.lastgroup == "separator")
-    return next((each for each in separators if each not in ("|", "|&")), "") == "&" and "wait" not in rest
+def tokens_of(script: str) -> list[tuple[str, str]]:
+    """Each "word", "redirect" and "separator", with its text."""
+    return [(each.lastgroup or "", each[0]) for each in _TOKEN.finditer(script) if each.lastgroup != "skip"]
 
 
 def expand(spelling: str, env: Mapping[str, str]) -> str:

@@ -46,6 +46,14 @@ def test_out_of_memory_goes_on_from_the_checkpoint_with_a_smaller_batch(pose_job
     assert pose_job.spec.read_bytes() == typed_spec
 
 
+def test_after_a_nan_the_optimizer_really_gets_the_lower_rate(pose_job):
+    pose_job.env["REAL_TAO_HIGHEST_RATE"] = "0.006"
+    assert pose_job.run("train.optim.lr=0.01") == 0, pose_job.output
+    first, second = pose_job.show()["attempts"]
+    assert (first["kind"], second["changes"][0]["new"], second["resumed_from"]) == ("nan_loss", 0.005, None)
+    assert Path(second["weights_from"]).name.startswith(("model_epoch_000", "model_epoch_001"))
+
+
 def test_a_terminated_trainer_is_no_success_though_tao_says_pass(pose_job):
     process = pose_job.start("train.num_epochs=1000")
     pose_job.wait_for_trainer(process).terminate()

@@ -39,6 +39,16 @@ def test_after_the_first_attempt(name, plan, present, usable, footing):
     assert chosen == footing
 
 
+def test_an_unseen_folder_that_may_hold_checkpoints_is_left_alone():
+    ground, network = (
+        Ground(Footing("/r"), SAME, None, [], has_trained=True),
+        find_network("ssd", yaml_spec=False),
+    )
+    assert choose_footing(ground, SAME, network, "/fresh", can_name=True, can_warm_start=False) == Footing(
+        "/fresh"
+    )
+
+
 def test_weights_of_another_batch_are_never_resumed_from():
     ground = Ground(Footing("/second", "weights", TWO), HALF, [], [TWO])
     network = find_network("faster_rcnn", yaml_spec=False)

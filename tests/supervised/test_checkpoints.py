@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from taorun.masking import check_value
 from taorun.standin import checkpoints
 from tests.user import files_under, kinds
 
@@ -107,3 +108,26 @@ def test_a_nan_loss_is_no_success_and_goes_back_before_the_divergence(user_with)
     assert done.stdout.count(b"Execution status: PASS") == 2
     assert user.settings("learning_rate") == [0.02, 0.01]
     assert user.stage.calls()[1].first_epoch == 3
+
+
+def test_another_models_larger_file_does_not_make_a_checkpoint_look_cut_short(user_with):
+    user = user_with(max_batch=8, from_epoch=3)
+    experiment = user.stage.write_experiment("yolo_v4")
+    weights = user.stage.host_path(experiment.results) / "weights"
+    weights.mkdir(parents=True)
+    (weights / "yolov4_bigger_epoch_001.hdf5").write_bytes(b"x" * 10**6)
+    assert user.run(*experiment.words).returncode == 0
+    assert user.stage.calls()[1].first_epoch == 3
+
+
+def test_resume_refuses_another_key(user_with):
+    user = user_with(max_batch=8)
+    user.run("--max-attempts", "1", *user.stage.write_experiment("yolo_v4").words, "-k", "the-right-key")
+    user.env["KEY"] = next(
+        key
+        for key in ("stale", "staler")
+        if check_value(key, run := user.show()["id"]) != check_value("the-right-key", run)
+    )
+    done = user.run("resume")
+    assert (done.returncode, len(user.stage.calls())) == (2, 1)
+    assert "not the key" in done.stderr

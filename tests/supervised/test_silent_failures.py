@@ -128,3 +128,30 @@ def test_a_long_job_outlives_more_hiccups_than_the_budget(user_with):
     )
     assert user.run("ssd", "train", "-r", results).returncode == 0
     assert kinds(user.show()) == ["cuda_fault"] * 10 + [None]
+
+
+def test_a_hang_after_the_last_step_is_no_success(user_with):
+    user = user_with("container")
+    user.write_program("net", "say('Epoch 1/1\\n\\r9/9 [=====] - loss: 2.0\\n'); time.sleep(600)")
+    assert user.run("--hang-timeout", "2", "--max-attempts", "1", "net", "train").returncode == 3
+    assert kinds(user.show()) == ["hang"]
+
+
+def test_a_checkpoint_saved_on_an_error_is_no_progress(user_with):
+    user = user_with("container")
+    (user.stage.folder / "spec.yaml").write_text("results_dir: out\ntrain: {}\ndataset: {batch_size: 2}\n")
+    user.write_program(
+        "dino",
+        """
+        import yaml
+        spec = yaml.safe_load(open(sys.argv[3]))
+        os.makedirs(folder := spec["results_dir"] + "/train", exist_ok=True)
+        say("Epoch 1: 100%|###| 4/4 [00:01<00:00, train_loss_step=1.0]\\n")
+        say("Validation DataLoader 0:  50%|#  | 1/2 [00:01<00:01]\\n")
+        for name in ("000_step_00004", "001_step_00008"):
+            open(f"{folder}/model_epoch_{name}.pth", "w").write("weights")
+        sys.exit("an illegal memory access was encountered" if spec["dataset"]["batch_size"] == 2 else 0)
+        """,
+    )
+    assert user.run("dino", "train", "-e", "spec.yaml").returncode == 0
+    assert kinds(user.show()) == ["cuda_fault", "cuda_fault", None]

@@ -1,4 +1,4 @@
-"""The one thing that a CPU can't do for the real trainer: run out of GPU memory."""
+"""Faults for the real trainer: a GPU that is too small, and a rate that is too high."""
 
 import os
 
@@ -28,6 +28,17 @@ class SmallGpu(Callback):
             raise torch.OutOfMemoryError(OUT_OF_MEMORY)
 
 
+class Unstable(Callback):
+    """Goes by the rate that the optimizer really has, which need not be the spec's."""
+
+    def __init__(self, highest_rate):
+        self.highest_rate = highest_rate
+
+    def on_train_batch_start(self, trainer, module, batch, batch_index):
+        if trainer.current_epoch > 1 and trainer.optimizers[0].param_groups[0]["lr"] > self.highest_rate:
+            batch[0].fill_(float("nan"))
+
+
 def callbacks():
-    largest_batch = os.environ.get("REAL_TAO_LARGEST_BATCH")
-    return [SmallGpu(int(largest_batch))] if largest_batch else []
+    faults = {"REAL_TAO_LARGEST_BATCH": SmallGpu, "REAL_TAO_HIGHEST_RATE": Unstable}
+    return [fault(float(os.environ[name])) for name, fault in faults.items() if name in os.environ]
