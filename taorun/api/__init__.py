@@ -46,6 +46,8 @@ def run(argv: str | Sequence[Word], *, on_event: OnEvent | str | None = None, **
 
 def explain(text: str | bytes, *, config: str | Path | None = None) -> Explanation:
     """Names the cause of a failure in the text of a log."""
+    if not isinstance(text, str | bytes):
+        raise UsageError("taorun.explain takes the text of a log; for a file, give Path(FILE).read_bytes()")
     catalogue = catalogue_for(resolve_options(read_keywords({"config": config}), os.environ))
     data = text.encode(errors="replace") if isinstance(text, str) else text
     try:
@@ -82,4 +84,6 @@ def _read(options: Mapping[str, object], on_event: OnEvent | str | None) -> tupl
     """As text, `on_event` is the option of that name: a command."""
     if isinstance(on_event, str):
         return read_keywords({**options, "on_event": on_event}), None
+    if on_event is not None and not callable(on_event):
+        raise UsageError(f"on_event is {on_event!r}; give a function that takes an event, or a command")
     return read_keywords(options), on_event

@@ -34,7 +34,7 @@ def _what_was_changed(sweep: Sweep) -> Answer:
     if not changed:
         return Answer(CHANGED, "good", "Only what you swept", list(sweep["keys"]))
     settings = dict.fromkeys(change["setting"] for trial in changed for change in trial["changes"])
-    details = [f"Adjusted after a failure: {', '.join(settings)}."]
+    details = [f"Adjusted by taorun: {', '.join(settings)}."]
     altered = sum(bool(trial["changes_results"]) for trial in changed)
     if altered:
         details.append(f"That changes the results of {counted(altered, 'trial')}.")

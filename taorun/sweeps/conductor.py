@@ -75,6 +75,8 @@ class Conductor:
         self.ledger.write("trial_ended", id=trial.id, result=result)
         self.progress.count(result, run)
         score = "" if result["metric"] is None else f", {result['metric_name']} {result['metric']:.5g}"
+        if result["outcome"] == "succeeded" and not score:
+            score = f", with no {self.ledger.heading['metric'] or 'score'}"
         if run:
             self._tell("trial_ended", trial, outcome_text(result) + score)
         dead_end = self.source.settle(trial, result)

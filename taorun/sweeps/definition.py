@@ -79,7 +79,9 @@ def define(content: Mapping[str, Any], file: Path | None = None) -> Definition:
 def _command(top: Table) -> list[str]:
     command = top.content.get("command")
     words = _split(command) if isinstance(command, str) else command
-    if not (isinstance(words, list | tuple) and words and all(isinstance(word, str) for word in words)):
+    if isinstance(words, list | tuple):  # as `taorun.run` takes them
+        words = [str(word) if type(word) is int or isinstance(word, os.PathLike) else word for word in words]
+    if not (isinstance(words, list) and words and all(isinstance(word, str) for word in words)):
         # Not shown, since it may hold the key.
         raise UsageError('the sweep needs a command, such as command = "ssd train -e SPEC -r RESULTS"')
     if any("\0" in word for word in words):

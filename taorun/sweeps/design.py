@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations, product
+from pathlib import Path
 from typing import Any
 
 from taorun.errors import UsageError
@@ -16,7 +17,7 @@ from taorun.tao.assignments import assign, assignment
 from taorun.tao.gpus import GPU_LISTS, typed_gpus
 from taorun.tao.job import Job
 from taorun.tao.knobs import Knob, find_knob
-from taorun.tao.layers import Container, Script
+from taorun.tao.layers import Container, Sandbox, Script
 from taorun.tao.secrets import job_secrets
 
 _UNSET_VARIABLE = re.compile(r"\$\{?([A-Z_][A-Z0-9_]*)\b")
@@ -47,6 +48,9 @@ class Design:
 
 def design_sweep(definition: Definition, job: Job) -> Design:
     _check_command(job)
+    for key in definition.keys:
+        if key == "+" or "=" in key:
+            raise UsageError(f'"{key}" is no key; give a path in the spec, such as "a.b", or a flag')
     knobs = {key: find_knob(job, key) for key in definition.keys}
     for knob in knobs.values():
         if knob.kind == "on_gpus" or knob.setting in (*GPU_LISTS, job.results_setting, "--log_file"):
@@ -70,11 +74,22 @@ def fingerprint(job: Job) -> str:
     masker = Masker(job_secrets(job))
     leaves = [f"{leaf.path}: {leaf.value}" for leaf in job.leaves]
     shared = [job.command.network, *job.arguments.words, str(job.to_host(job.results)), *sorted(leaves)]
-    return digest(masker.words(shared))
+    return digest(masker.words([*shared, *_images(job)]))
 
 
 def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _images(job: Job) -> Iterator[str]:
+    """Another image is another TAO. The other options of a container may be mended between two starts."""
+    for layer in job.command.layers:
+        if isinstance(layer, Container):
+            yield layer.run.image
+        elif isinstance(layer, Sandbox):
+            words = " ".join(layer.words)
+            is_srun = Path(layer.words[0]).name == "srun"
+            yield from re.findall(r"--container-image[= ](\S+)", words) if is_srun else layer.words[-1:]
 
 
 def _samples(definition: Definition) -> Iterator[tuple[str, Any]]:

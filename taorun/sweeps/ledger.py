@@ -46,6 +46,12 @@ class Ledger:
         return [self._known[trial_id] for trial_id in self._members]
 
     @property
+    def unsettled(self) -> list[Trial]:
+        """All that it ever held and has not seen succeed."""
+        done = {each for each, result in self.results.items() if result["outcome"] == "succeeded"}
+        return [trial for trial in self._known.values() if trial.id not in done]
+
+    @property
     def outcome(self) -> str:
         if self.ending:
             return str(self.ending["outcome"])

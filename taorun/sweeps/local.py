@@ -12,18 +12,19 @@ from taorun.record.store import Store
 from taorun.supervisor.apart import Apart
 from taorun.supervisor.facts import visible_cards
 from taorun.supervisor.leftovers import end_leftovers
+from taorun.sweeps.claims import Claims
 from taorun.sweeps.design import Design
-from taorun.sweeps.ledger import Trial
+from taorun.sweeps.ledger import Ledger, Trial
 from taorun.sweeps.roles import Ending, Source
 from taorun.sweeps.standings import read_run
 from taorun.sweeps.trial import Order, allotted_gpus, run_trial
-from taorun.tao.gpus import can_choose_gpus
+from taorun.tao.gpus import can_choose_gpus, host_gpu
 
 
 class LocalPool:
-    def __init__(self, design: Design, order: Order, console: Console, per_gpu: int) -> None:
+    def __init__(self, design: Design, order: Order, ledger: Ledger, console: Console, per_gpu: int) -> None:
         self._design, self._order, self._console, self._per_gpu = design, order, console, per_gpu
-        self._nvml = Nvml()
+        self._ledger, self._nvml, self._claims = ledger, Nvml(), Claims()
         self._gpus = self._find_gpus()  # as the job numbers them; none where trials cannot be placed
         self._processes: dict[str, tuple[Trial, Apart]] = {}
         self._placed: dict[str, list[int]] = {}
@@ -39,15 +40,16 @@ class LocalPool:
         return not self._processes and self._next is None
 
     def recover(self, source: Source, unfinished: list[Trial]) -> None:
+        """Also of trials that were pruned, or are no longer in the sweep: any of them may hold a GPU."""
         recorded = set(Store().ids())
-        for trial in (each for each in unfinished if each.id in recorded):
+        for trial in (each for each in self._ledger.unsettled if each.id in recorded):
             if _is_running(trial):
                 self._console.say(
                     f"waiting for trial {trial.number} to end (taorun cancel {trial.id} ends it)"
                 )
                 self._console.wait(float("inf"), until=partial(_has_stopped, trial))
-            if (run := read_run(trial)) and run.outcome != "running":
-                end_leftovers(run)  # they would hold a GPU
+            if trouble := _clear_away(trial):
+                self._console.say(trouble)
 
     def fill(self, source: Source) -> Iterator[Trial]:
         while self._next or source.waiting:
@@ -63,15 +65,21 @@ class LocalPool:
             self._placed[trial.id] = gpus = sorted(free[:needed])
             self._processes[trial.id] = trial, Apart(partial(run_trial, self._order, trial, gpus or None))
             yield trial
+        self._claims.keep_only(self._load())
         if not self._processes and (self._next or source.waiting) and not self._has_told_of_waiting:
             self._has_told_of_waiting = True
-            self._console.say("waiting for free GPUs; to use some that others hold, give --gpu-pool")
+            self._console.say(
+                "waiting for free GPUs, which another sweep holds"
+                if self._order.options.gpu_pool
+                else "waiting for free GPUs; to use some that other programs hold, give --gpu-pool"
+            )
 
     def collect(self) -> list[Ending]:
         endings = []
         for trial, process in list(self._processes.values()):
             if process.has_ended:
-                endings.append(Ending(trial, next(map(str, process.messages()), None)))
+                left = _clear_away(trial)
+                endings.append(Ending(trial, next(map(str, process.messages()), left)))
                 process.close()
                 del self._processes[trial.id]
         return endings
@@ -106,11 +114,17 @@ class LocalPool:
             self._console.say(f"one trial at a time, since {why}")
         return gpus
 
+    def _load(self) -> Counter[int]:
+        return Counter(gpu for trial_id in self._processes for gpu in self._placed[trial_id])
+
     def _free_gpus(self) -> list[int]:
-        """The least used first."""
-        load = Counter(gpu for trial_id in self._processes for gpu in self._placed[trial_id])
+        """The least used first, each of them claimed."""
+        job, load = self._design.job, self._load()
         free = sorted((gpu for gpu in self._gpus if load[gpu] < self._per_gpu), key=load.__getitem__)
-        cards = visible_cards(self._design.job, self._nvml.read() or []) if free else {}
+        cards = visible_cards(job, self._nvml.read() or []) if free else {}
+        # By the host's numbers, since two sweeps may number the cards differently.
+        names = {gpu: cards[gpu].index if gpu in cards else host_gpu(job, gpu) or gpu for gpu in free}
+        free = [gpu for gpu in free if self._claims.take(gpu, str(names[gpu]))]
         taken = [
             gpu
             for gpu in free
@@ -119,6 +133,13 @@ class LocalPool:
         # Rather than idle, a pool that the user has named is taken at their word.
         is_forced = bool(self._order.options.gpu_pool) and not self._processes
         return [gpu for gpu in free if gpu not in taken] + (taken if is_forced else [])
+
+
+def _clear_away(trial: Trial) -> str | None:
+    """A job outlives a supervisor that was killed, and would share its GPU with the next trial."""
+    if (run := read_run(trial)) and run.outcome != "running" and (left := end_leftovers(run)):
+        return f"could not end {', '.join(left)}, which run {run.id} left running"
+    return None
 
 
 def _is_running(trial: Trial) -> bool:

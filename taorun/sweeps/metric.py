@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from taorun.attempt.scores import Score, score_in_record
 from taorun.record.run import Attempt, Run
@@ -31,6 +32,12 @@ def scores_of(run: Run, name: str | None) -> list[Score]:
     return [score for folder in folders for score in _in_status_files(folder, wanted)] or named
 
 
+def names_reported(results: str | None) -> list[str]:
+    """What could serve as the metric."""
+    records = _status_records(Path(results)) if results else ()
+    return list(dict.fromkeys(name.strip() for _, values in records for name in values))
+
+
 def _lineage(run: Run) -> list[Attempt]:
     """The last attempt and those that it went on from."""
     fresh = [index for index, attempt in enumerate(run.attempts) if not attempt.resumed_from]
@@ -38,17 +45,23 @@ def _lineage(run: Run) -> list[Attempt]:
 
 
 def _in_status_files(results: Path, name: str) -> Iterator[Score]:
+    for record, values in _status_records(results):
+        with suppress(ValueError, TypeError):
+            if not name and (usual := score_in_record(record.get("kpi", {}), record.get("epoch"))):
+                yield usual
+            for key, value in values.items():
+                if _is_same(key, name) and math.isfinite(float(value)):
+                    yield Score(key.strip(), float(value), record.get("epoch"))
+
+
+def _status_records(results: Path) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each record, with its values by name."""
     for path in (results / "status.json", results / "train" / "status.json"):
         with suppress(OSError), path.open("rb") as file:
             for line in file:
                 with suppress(ValueError, TypeError, AttributeError):
                     record = json.loads(line)
-                    values = {**record.get("graphical", {}), **record.get("kpi", {})}
-                    if not name and (usual := score_in_record(record.get("kpi", {}), record.get("epoch"))):
-                        yield usual
-                    for key, value in values.items():
-                        if _is_same(key, name) and math.isfinite(float(value)):
-                            yield Score(key.strip(), float(value), record.get("epoch"))
+                    yield record, {**record.get("graphical", {}), **record.get("kpi", {})}
 
 
 def _is_same(first: str, second: str) -> bool:

@@ -9,6 +9,7 @@ from taorun.errors import UsageError
 from taorun.sweeps.tables import Table, flatten
 
 _KEYS = ("trials", "metric", "direction", "ranges", "seed", "prune", "warmup_trials", "warmup_epochs")
+_MOST_STEPS = 1e15  # about what a float tells apart
 
 
 @dataclass(frozen=True)
@@ -71,4 +72,6 @@ def _range(key: str, value: object) -> Range | list[Any]:
         raise table.refusal("low", "more than 0, for a logarithmic range")
     if found.step is not None and (found.step <= 0 or found.log):
         raise table.refusal("step", "more than 0, and none in a logarithmic range")
+    if found.step is not None and (found.high - found.low) / found.step > _MOST_STEPS:
+        raise table.refusal("step", "a larger one, or none")
     return found

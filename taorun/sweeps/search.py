@@ -1,6 +1,7 @@
 """Trials that Optuna chooses from the results so far, and prunes by their scores along the way."""
 
 import json
+import warnings
 from dataclasses import asdict
 from typing import Any
 
@@ -33,7 +34,9 @@ class _NoLock:
 class Study:
     def __init__(self, search: Search, ledger: Ledger) -> None:
         self._search, self._ledger = search, ledger
-        self._space = {key: _distribution(each) for key, each in search.ranges.items()}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # that the last step falls short of `high`
+            self._space = {key: _distribution(each) for key, each in search.ranges.items()}
         self._study = self._open()
         self._asked: dict[str, optuna.Trial] = {}
         self._reported: dict[str, set[int]] = {}

@@ -55,6 +55,11 @@ class SlurmPool:
             return
         if (queued := self._queued()) is None:
             raise UsageError("squeue does not answer, so the sweep's earlier jobs cannot be found; try again")
+        wanted = {trial.id for trial in self._ledger.trials}
+        if dropped := [
+            job for each, job in self._ledger.jobs.items() if each not in wanted and job in queued
+        ]:
+            _ask_slurm("scancel", *dropped)  # nothing would ever follow or cancel them
         for trial in unfinished:
             if (job_id := self._ledger.jobs.get(trial.id, "")) in queued:
                 source.claim(trial)

@@ -86,17 +86,32 @@ def result_of(run: Run | None, ledger: Ledger) -> Row:
     outcome = _outcome(run, is_pruned=run.id in ledger.pruned)
     # The last score, since that is the model which the trial leaves. A failed trial's is no result.
     scores = scores_of(run, ledger.heading["metric"]) if outcome in (*FINISHED, "running") else []
+    changes = [change for attempt in run.attempts for change in attempt.changes] + _restarts(run)
     return {
         "run": run.id,
         "outcome": outcome,
         "kind": run.attempts[-1].kind if run.attempts else None,
         "metric": scores[-1].value if scores else None,
         "metric_name": scores[-1].name if scores else None,
-        "changes": [change for attempt in run.attempts for change in attempt.changes],
-        "changes_results": run.changes_results,
+        "changes": changes,
+        "changes_results": any(change["changes_results"] for change in changes),
         "results_dir": run.results_dir,
         "model": run.model,
     }
+
+
+def _restarts(run: Run) -> list[dict[str, Any]]:
+    """A trial whose schedule began again from saved weights has trained for longer than the others."""
+    afresh = [attempt for attempt in run.attempts if not attempt.resumed_from]
+    if not (afresh and (weights := afresh[-1].weights_from)):
+        return []
+    change = {
+        "remedy": "restart",
+        "setting": "starting weights",
+        "old": "as given",
+        "new": Path(weights).name,
+    }
+    return [{**change, "changes_results": True}]
 
 
 def _outcome(run: Run, *, is_pruned: bool) -> str:

@@ -19,6 +19,7 @@ from taorun.sweeps.design import Design, design_sweep, fingerprint
 from taorun.sweeps.grid import Grid
 from taorun.sweeps.ledger import Ledger, Trial, sweep_id_of
 from taorun.sweeps.local import LocalPool
+from taorun.sweeps.metric import names_reported
 from taorun.sweeps.progress import Progress, counted_trials
 from taorun.sweeps.roles import Pool, Source
 from taorun.sweeps.standings import FINISHED, standings
@@ -76,7 +77,22 @@ def verdict(sweep: dict[str, Any]) -> str:
     )
     return (
         f"the sweep {told}\n  {finished} of {counted_trials(len(sweep['trials']))} finished; "
-        f"see taorun report {sweep['id']}, or taorun show RUN"
+        f"see taorun report {sweep['id']}, or taorun show RUN" + _ranking_note(sweep)
+    )
+
+
+def _ranking_note(sweep: dict[str, Any]) -> str:
+    """The direction may be a guess from the metric's name, so it is said aloud."""
+    if any(trial["rank"] for trial in sweep["trials"]):
+        return (
+            f"\n  ranked by {sweep['metric']}, {'highest' if sweep['higher_is_better'] else 'lowest'} first"
+        )
+    if not (done := next((trial for trial in sweep["trials"] if trial["outcome"] == "succeeded"), None)):
+        return ""
+    names = ", ".join(dict.fromkeys([*names_reported(done["results_dir"]), "loss"]))
+    return (
+        f"\n  none is ranked, since none reported {sweep['metric'] or 'a validation metric'}; "
+        f"as the sweep's metric, give one of: {names}"
     )
 
 
@@ -86,6 +102,10 @@ def _check_means(definition: Definition, options: Options, placement: Placement)
     Notifier(options)
     if options.detach:
         raise UsageError("a sweep cannot --detach; start it with nohup and &, or in tmux")
+    if any(each.startswith("on_gpus=") for each in options.set):
+        raise UsageError(
+            "the sweep gives each trial its own GPUs; in place of --set on_gpus, give --gpu-pool"
+        )
     if placement.slurm and definition.resources is None:
         raise UsageError('--slurm needs a [slurm] table in the sweep file, with a time such as time = "4h"')
     if placement.slurm and (options.gpu_pool or placement.per_gpu > 1):
@@ -130,7 +150,7 @@ def _pool(design: Design, order: Order, ledger: Ledger, console: Console, placem
         from taorun.sweeps.slurm import SlurmPool
 
         return SlurmPool(design, order, ledger, resources)
-    return LocalPool(design, order, console, placement.per_gpu)
+    return LocalPool(design, order, ledger, console, placement.per_gpu)
 
 
 def _close(ledger: Ledger, halt: str | None, signal_number: int | None) -> dict[str, Any]:

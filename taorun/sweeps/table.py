@@ -55,7 +55,7 @@ def outcome_text(trial: Row) -> str:
 
 def values_text(values: Mapping[str, Any]) -> str:
     shown = zip(_short(list(values)), values.values(), strict=True)
-    return plain(", ".join(f"{key} {_shown(value)}" for key, value in shown)) or "as typed"
+    return plain(", ".join(f"{key} {_shown(value)}" for key, value in shown)).replace("\n", " ") or "as typed"
 
 
 def changes_text(trial: Row, *, only_altering: bool = True) -> str:

@@ -46,7 +46,12 @@ def flatten(table: object, title: str, *, ends_at: str | None = None) -> dict[st
     """TOML reads `a.b = 1` as nested tables, where people mean the path "a.b"."""
     if not isinstance(table, Mapping):
         raise UsageError(f"{title} must be a table of keys and values")
-    return dict(_leaves(table, "", ends_at))
+    flat: dict[str, Any] = {}
+    for key, value in _leaves(table, "", ends_at):
+        if key in flat:  # to TOML, a.b and "a.b" are two keys
+            raise UsageError(f"{key} is given twice in {title}; keep one")
+        flat[key] = value
+    return flat
 
 
 def _leaves(table: Mapping[str, Any], prefix: str, ends_at: str | None) -> Iterator[tuple[str, Any]]:

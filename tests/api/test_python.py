@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -62,6 +63,7 @@ def test_runs_in_threads_with_a_broken_callback(user, capsys):
         ("nothing train", {}, "is on PATH"),
         ("ssd train '", {}, "cannot split"),
         ([], {}, "give a command"),
+        ("ssd train", {"on_event": []}, "give a function"),
     ],
 )
 def test_bad_usage_raises(user, argv, options, expected):
@@ -78,12 +80,17 @@ def test_explain():
         2,
     )
     assert taorun.explain("").outcome == "unknown"
+    with pytest.raises(taorun.UsageError, match="the text of a log"):
+        taorun.explain(Path("train.log"))
 
 
 def test_a_sweep_from_a_mapping(user):
     before, events = process_state(), []
     definition = {
-        "command": user.stage.write_experiment("yolo_v4", batch=8).words,
+        "command": [
+            Path(word) if "/" in word else word
+            for word in user.stage.write_experiment("yolo_v4", batch=8).words
+        ],
         "grid": {"epochs": range(1, 3)},
     }
 

@@ -1,8 +1,10 @@
 """Trials share the GPUs, through the real pynvml binding."""
 
 import os
+import shutil
 import signal
 
+import psutil
 import pytest
 
 from tests.rig.nvml import Card, Nvml
@@ -55,6 +57,42 @@ def test_only_the_allotted_cards_are_used(rig):
     user, _ = rig
     user.env["CUDA_VISIBLE_DEVICES"] = "1"
     assert started(user, user.start("sweep", write_sweep(user, "[grid]\nbatch_size = [1, 2]")), 1) == [[1]]
+
+
+def test_two_sweeps_keep_off_each_others_cards(user_with):
+    user = user_with("container", gpus=2, freezes=True)
+    path = write_sweep(user, "[grid]\nbatch_size = [1, 2]")
+    first = user.start("sweep", "--gpu-pool", "0", path)
+    wait_until(user.stage.calls)
+    second = user.start("sweep", "--gpu-pool", "0,1", shutil.copy(path, path.with_name("other.toml")))
+    try:
+        wait_until(lambda: len(user.settings("gpus")) >= 2)
+    finally:
+        ended = [process.terminate() or user.finish(process) for process in (second, first)]
+    assert [each.stderr.count(" starts: ") for each in ended] == [1, 1]
+    assert user.settings("gpus") == [[0], [1]]
+
+
+@pytest.mark.parametrize("is_dropped", [False, True], ids=["as the sweep goes on", "since dropped from it"])
+def test_a_trial_whose_supervisor_was_killed_leaves_its_card(user_with, is_dropped):
+    user = user_with(freezes=True)
+    process = user.start("sweep", write_sweep(user, "[grid]\nbatch_size = [4, 8]"))
+    wait_until(user.stage.calls)
+    [container], [supervisor] = user.stage.running_containers(), psutil.Process(process.pid).children()
+    if is_dropped:
+        process.send_signal(signal.SIGSTOP)
+    supervisor.kill()
+    if is_dropped:
+        process.kill()
+        user.finish(process)
+        process = user.start("sweep", write_sweep(user, "[grid]\nbatch_size = [8]"))
+
+    wait_until(lambda: 8 in user.settings("batch"))
+    running = user.stage.running_containers()
+    process.terminate()
+    user.finish(process)
+
+    assert container not in running
 
 
 def test_a_trial_that_no_cards_could_hold_is_refused(rig):

@@ -8,8 +8,19 @@ from dataclasses import replace
 import psutil
 import pytest
 
+from taorun.supervisor.preparing import parse_here
 from taorun.sweeps import read_sweep
-from tests.sweeps.sweeping import KEY, by_number, checkpoints, sweep, wait_until, write_sweep
+from taorun.sweeps.design import fingerprint
+from taorun.tao.job import load_job
+from tests.sweeps.sweeping import (
+    KEY,
+    by_number,
+    checkpoints,
+    install_apptainer,
+    sweep,
+    wait_until,
+    write_sweep,
+)
 from tests.user import files_under
 
 
@@ -68,6 +79,18 @@ def test_later_trials_start_from_what_worked_and_are_marked(user_with):
     assert user.settings("learning_rate") == [0.001, 0.001, 0.002]
     for number in (1, 2):
         assert f"* trial {number}: training_config.batch_size_per_gpu 16 -> 8" in ended.stdout.decode()
+
+
+def test_a_trial_that_started_over_from_its_weights_is_marked(user_with):
+    user = user_with("container", max_batch=8, from_epoch=2)
+    path = write_sweep(user, "[grid]\nbatch_size = [16]", "unet", epochs=2)
+    assert sweep(user, path)[0].returncode == 3
+    user.stage.set_machine(replace(user.stage.machine, max_batch=None))
+
+    [trial] = sweep(user, path)[1]["trials"]
+
+    assert (trial["outcome"], trial["changes_results"]) == ("succeeded", True)
+    assert [change["setting"] for change in trial["changes"]] == ["starting weights"]
 
 
 def test_a_swept_rate_that_diverges_fails_alone(user_with):
@@ -134,6 +157,18 @@ def test_an_ended_sweep_goes_on_where_it_was(user_with, ending):
     assert (user.stage.running_containers(), user.stage.running_jobs()) == ([], [])
 
 
+@pytest.mark.parametrize("prefix", ["docker run --gpus all", "apptainer exec --nv"])
+def test_another_image_is_another_experiment(user_with, monkeypatch, prefix):
+    user = user_with("docker")
+    install_apptainer(user)
+    monkeypatch.setenv("PATH", user.env["PATH"])
+
+    def base(start):
+        return fingerprint(load_job(parse_here(f"{prefix} {start} ssd train -e spec -r /out".split())))
+
+    assert base("tao:5.0") == base("--env A=b tao:5.0") != base("tao:4.0")
+
+
 def test_a_spec_edited_during_the_sweep_stops_it(user_with):
     user = user_with("container", freezes=True)
     process = user.start("sweep", write_sweep(user, "[grid]\nbatch_size = [4, 8]"))
@@ -150,9 +185,17 @@ def test_a_spec_edited_during_the_sweep_stops_it(user_with):
 def test_a_named_metric_from_the_log_of_an_old_release(user_with):
     user = user_with("container", release=3, seconds_per_step=0.02)
     for metric, higher_is_better in (("mAP", True), ("loss", False)):
-        _, standings = sweep(user, write_sweep(user, f'metric = "{metric}"\n[grid]\nepochs = [1, 2]'))
+        ended, standings = sweep(user, write_sweep(user, f'metric = "{metric}"\n[grid]\nepochs = [1, 2]'))
         assert (standings["metric"], standings["higher_is_better"]) == (metric, higher_is_better)
         assert by_number(standings, "rank") == [2, 1]
+        assert f"ranked by {metric}, {'highest' if higher_is_better else 'lowest'} first" in ended.stderr
+
+
+def test_a_misspelled_metric_is_pointed_out(user_with):
+    user = user_with("container")
+    ended, _ = sweep(user, write_sweep(user, 'metric = "mAPP"\n[grid]\nepochs = [1]'))
+    assert "trial 1 finished, with no mAPP" in ended.stderr
+    assert "mean average precision" in ended.stderr.partition("none is ranked, since none reported mAPP")[2]
 
 
 def test_text_stays_text_in_a_spreadsheet(user_with):

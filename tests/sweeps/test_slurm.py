@@ -95,6 +95,22 @@ def test_cancelling_the_sweep_cancels_its_jobs(cluster, user):
 
 
 @pytest.mark.slurm
+def test_the_job_of_a_trial_that_was_dropped_is_cancelled(cluster, user):
+    cluster.admit(user)
+    process = user.start("sweep", "--slurm", slurm_sweep(user, "batch_size = [4]"))
+    wait_until(user.stage.calls)
+    process.kill()
+    user.finish(process)
+    process = user.start("sweep", "--slurm", slurm_sweep(user, "batch_size = [8]"))
+    wait_until(lambda: 8 in user.settings("batch"))
+
+    process.send_signal(signal.SIGINT)
+    user.finish(process)
+
+    wait_until(lambda: not cluster.jobs())
+
+
+@pytest.mark.slurm
 def test_what_slurm_refuses_is_told(cluster, user):
     cluster.admit(user)
     ended, standings = sweep(user, "--slurm", slurm_sweep(user, "batch_size = [4]", 'partition = "none"'))
