@@ -62,7 +62,11 @@ class Run:
 
     @property
     def changes_results(self) -> bool:
-        return any(change["changes_results"] for attempt in self.attempts for change in attempt.changes)
+        """Starting the schedule again from saved weights does too."""
+        return any(
+            attempt.weights_from or any(change["changes_results"] for change in attempt.changes)
+            for attempt in self.attempts
+        )
 
     @property
     def metric(self) -> dict[str, Any] | None:

@@ -25,9 +25,9 @@ def assign(job: Job, assignments: Iterable[str]) -> Job:
     for key, text in texts.items():
         knob, value = find_knob(job, key), _read(text)
         knob.check(value)
-        edits = list(knob.edits(job, value))
-        pinned = () if key in _PLACEMENT else tuple(_held_by(knob, job))
         try:
+            edits = list(knob.edits(job, value))
+            pinned = () if key in _PLACEMENT else tuple(_held_by(knob, job))
             job = replace(job.with_edits(edits), pinned=job.pinned.union(map(_plain, pinned)))
         except SpecError as error:
             raise UsageError(f"cannot set {key}: {error}") from None

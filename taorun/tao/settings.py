@@ -50,10 +50,11 @@ class Settings:
         shrunk_by = "batch" if plan.batch != typed.batch else "gpus"
         if plan.accumulation != typed.accumulation and network.accumulation:
             yield edit(job, shrunk_by, network.accumulation, plan.accumulation)
-        if (more_steps := typed.effective_batch / plan.effective_batch) != 1:
+        more_steps = typed.effective_batch / plan.effective_batch
+        # A schedule stretches as a whole or not at all, lest a decay come after the last step.
+        if more_steps != 1 and not any(is_pinned(job, setting) for setting in network.steps):
             for setting in job.held(network.steps):
-                if not is_pinned(job, setting):
-                    yield edit(job, shrunk_by, setting, _scale_steps(job.value(setting), more_steps))
+                yield edit(job, shrunk_by, setting, _scale_steps(job.value(setting), more_steps))
         if plan.workers != typed.workers and plan.workers is not None:
             for setting in job.held(network.workers) or network.workers[:1]:
                 yield edit(job, "workers", setting, min(plan.workers, _workers_in(job, setting)))

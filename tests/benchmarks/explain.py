@@ -1,10 +1,11 @@
 """`taorun explain` on 1 GB against `grep -F -f` with the signatures' literals."""
 
 import re
+import timeit
 from statistics import median
 
 from taorun.diagnose import load_catalogue
-from tests.benchmarks.bench import TAORUN, bench, report, training_output
+from tests.benchmarks.bench import MB, TAORUN, bench, report, training_output
 
 
 def literals():
@@ -30,6 +31,12 @@ def main():
             ours, peer = (megabytes / median(times) for times in zip(*pairs, strict=True))
             report(f"explain, {megabytes} MB, against grep -F -f", ours, peer, "MB/s")
             report("  peak memory", machine.peak_mb(), unit="MB")
+        report("  the RE2 pass alone, in memory", re2_speed(), peer, "MB/s")
+
+
+def re2_speed():
+    trigger, block = load_catalogue().trigger, training_output()
+    return len(block) / MB / median(timeit.repeat(lambda: trigger.search(block), number=1, repeat=500))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import filecmp
 import json
 import random
+import sys
 from statistics import median
 
 from taorun.diagnose import load_catalogue
@@ -10,13 +11,37 @@ from tests.benchmarks.bench import MB, SCRIPT, SUPERVISED, bench, report, traini
 from tests.benchmarks.explain import literals
 
 ROUNDS = 3
+# The least that any Python relay with these signatures must do: read, write twice, and one RE2 pass.
+BARE_LOOP = """
+import os, pty, tty
+from taorun.diagnose import load_catalogue
+pid, terminal = pty.fork()
+if not pid:
+    tty.setraw(1)
+    os.execvp("net", ["net"])
+log = os.open("log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+trigger, batch = load_catalogue().trigger, bytearray()
+try:
+    while chunk := os.read(terminal, 65536):
+        batch += chunk
+        if len(batch) > 65536:
+            os.write(1, batch), os.write(log, batch), trigger.search(bytes(batch)), batch.clear()
+except OSError:
+    pass
+"""
+
+
+def near_misses():
+    lines = (f"{each[:-4]}#\n".encode() for each in literals() if len(each) > 20)
+    trigger = load_catalogue().trigger
+    return b"".join(line for line in lines if not trigger.search(line))
+
+
 HOSTILE = {
     "one endless line": lambda: b"x" * MB,
     "binary": lambda: random.Random(0).randbytes(MB),
     "only carriage returns": lambda: b"\r" * MB,
-    "every line a near miss": lambda: "".join(
-        f"{each[:-4]}#\n" for each in literals() if len(each) > 20
-    ).encode(),
+    "every line a near miss": near_misses,
 }
 
 
@@ -24,13 +49,16 @@ def main():
     with bench() as machine:
         machine.set_job("exec cat data")
         usual = compare(machine, "relay of training output, 1 GB", training_output(), 1000)
+        bare = [sys.executable, "-c", BARE_LOOP]
+        pairs = [(1000 / machine.seconds(bare), 1000 / machine.seconds(SCRIPT)) for _ in range(ROUNDS)]
+        report("  a bare Python loop with one RE2 pass", *map(median, zip(*pairs, strict=True)), "MB/s")
         (machine.folder / "taorun.toml").write_text(nine_times_more_signatures())
         report("  with ten times the signatures, against the above", speed(machine, 1000), usual, "MB/s")
         (machine.folder / "taorun.toml").unlink()
         compare(machine, "relay of training output, 100 MB", training_output(), 100)
         report("  peak memory", machine.peak_mb(), unit="MB")
         for name, block in HOSTILE.items():
-            for megabytes in (100, 400):  # the two speeds would part if time were not linear
+            for megabytes in (100, 300):  # the two speeds would part if time were not linear
                 compare(machine, f"{name}, {megabytes} MB", block(), megabytes)
             report("  peak memory", machine.peak_mb(), unit="MB")
         machine.fill(training_output(), 100)
@@ -48,8 +76,7 @@ def compare(machine, what, block, megabytes):
 
 
 def speed(machine, megabytes, rounds=ROUNDS):
-    # A near miss can be a hit of a shorter signature, and the job then counts as failed.
-    seconds = median(machine.seconds(SUPERVISED, statuses=(0, 1, 3)) for _ in range(rounds))
+    seconds = median(machine.seconds(SUPERVISED) for _ in range(rounds))
     assert filecmp.cmp(machine.folder / "out", machine.folder / "data", shallow=False), "not relayed whole"
     machine.forget_runs()
     return megabytes / seconds

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from taorun.standin.stage import Stage
+from tests.benchmarks.bench import report
 from tests.sweeps.sweeping import write_sweep
 from tests.user import User
 
@@ -35,7 +36,7 @@ def main():
         assert len(user.run("sweep", "--dry-run", path).stdout.splitlines()) == 10_000
         ours = fastest(lambda: user.run("sweep", "--dry-run", path))
         peers = fastest(lambda: subprocess.run([sys.executable, "-c", PEER], capture_output=True))
-    print(f"10,000 trials, whole process: taorun {ours:.2f} s, Optuna's GridSampler {peers:.2f} s")
+    report("planning 10,000 trials, against Optuna's grid", ours, peers, "s")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ REFUSALS = {
     "no tao": (["dino", "train"], "neither `tao` nor `dino` is on PATH"),
     "only tao": (["tao"], "`tao` is not on PATH"),
     "late dry run": (["ssd", "train", "--dry-run"], "goes before the network"),
+    "no key to set": (["--set", "+=1", "ssd", "train"], "cannot set +"),
     "no docker": (["docker", "run", "image", "ssd", "train"], "`docker` is not on PATH"),
     "background": (["bash", "-c", "ssd train > log 2>&1 &"], "`&` lets it exit before the job"),
     "no run": (["show", "nope"], 'no run has the id or name "nope"'),

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from taorun.attempt.checkpoints import find_checkpoints
+from taorun.tao.assignments import assign
 from taorun.tao.networks import find_network, known_networks
 from taorun.tao.plan import Checkpoint, Footing
 from taorun.tao.settings import read_settings
@@ -150,6 +151,13 @@ def test_the_specs_shape_tells_which_checkpoints_to_expect(tmp_path, network, sp
     (tmp_path / "out" / "train" / name).write_text("weights")
     [checkpoint] = find_checkpoints(job_with(tmp_path, network, spec), "out")
     assert (checkpoint.name, checkpoint.epoch) == (f"train/{name}", 12)
+
+
+def test_a_schedule_with_one_value_set_is_left_alone(tmp_path):
+    spec = 'train_batch_size: 4 total_steps: 9 learning_rate_steps: "[8]"'
+    settings = read_settings(assign(job_with(tmp_path, "mask_rcnn", spec, "spec.txt"), ["total_steps=12"]))
+    edits = settings.edits(replace(settings.typed, batch=2), Footing(None))
+    assert [each.setting for each in edits] == ["train_batch_size"]
 
 
 def test_every_profile_loads_and_knows_its_batch():
