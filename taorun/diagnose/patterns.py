@@ -12,16 +12,17 @@ Regex = Any  # re2 ships no types
 _GROUP_NAME = re.compile(r"(?<!\\)\(\?P?<\w+>")
 # Forums turn straight quotes into typographic ones, and libraries change theirs between releases.
 _ANY_QUOTE = r"""(?:['"`]|\xe2\x80[\x98\x99\x9c\x9d])"""
+_MEMORY_PER_CHARACTER = 512
 
 
-def _options(*, capture: bool) -> Any:
+def _options(*, capture: bool, length: int = 0) -> Any:
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.never_nl = True
     options.never_capture = not capture
     options.log_errors = False
     # A cap, not an allocation. With too little, RE2 drops its DFA for an engine a hundred times slower.
-    options.max_mem = 12 << 20
+    options.max_mem = max(12 << 20, length * _MEMORY_PER_CHARACTER)
     return options
 
 
@@ -49,12 +50,13 @@ def compile_any(patterns: Iterable[str]) -> Regex:
     # RE2 merges the common prefixes of neighbours only, hence the sorting.
     ordered = sorted(patterns, key=str.lower)
     union = _GROUP_NAME.sub("(?:", "|".join(ordered))
-    return re2.compile(f"(?m){union}".encode(), _options(capture=False))
+    return re2.compile(f"(?m){union}".encode(), _options(capture=False, length=len(union)))
 
 
 def compile_set(patterns: Iterable[str]) -> Regex:
     """Tells which of the patterns match one line."""
-    members = re2.Set.SearchSet(_options(capture=False))
+    patterns = list(patterns)
+    members = re2.Set.SearchSet(_options(capture=False, length=sum(map(len, patterns))))
     for pattern in patterns:
         members.Add(pattern.encode())
     members.Compile()

@@ -14,6 +14,9 @@ class Scanner:
     """Bytes in, cut anywhere; progress and a diagnosis out. No I/O, no clock, bounded memory."""
 
     def __init__(self, catalogue: Catalogue) -> None:
+        # Once it has freed a block this large, glibc keeps each piece's memory for the next. Giving it
+        # back to the kernel and faulting it in again took a third of the time.
+        bytes(4 * _PIECE)
         self._lines = LineBuffer()
         self._settled = Reading(catalogue)  # of whole lines only
         self._current = self._settled  # after a pause, a copy that has seen the unfinished line too

@@ -5,7 +5,7 @@ import timeit
 from statistics import median
 
 from taorun.diagnose import load_catalogue
-from tests.benchmarks.bench import MB, TAORUN, bench, report, training_output
+from tests.benchmarks.bench import TAORUN, bench, report, training_output
 
 
 def literals():
@@ -31,12 +31,15 @@ def main():
             ours, peer = (megabytes / median(times) for times in zip(*pairs, strict=True))
             report(f"explain, {megabytes} MB, against grep -F -f", ours, peer, "MB/s")
             report("  peak memory", machine.peak_mb(), unit="MB")
-        report("  the RE2 pass alone, in memory", re2_speed(), peer, "MB/s")
+        seconds = median(timeit.repeat(lambda: read_and_search(machine.folder / "data"), number=1, repeat=3))
+        report("  reading and one RE2 pass, alone", megabytes / seconds, peer, "MB/s")
 
 
-def re2_speed():
-    trigger, block = load_catalogue().trigger, training_output()
-    return len(block) / MB / median(timeit.repeat(lambda: trigger.search(block), number=1, repeat=500))
+def read_and_search(path):
+    trigger = load_catalogue().trigger
+    with path.open("rb") as file:
+        while block := file.read(256 << 10):
+            trigger.search(block)
 
 
 if __name__ == "__main__":

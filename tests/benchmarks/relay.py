@@ -48,17 +48,17 @@ HOSTILE = {
 def main():
     with bench() as machine:
         machine.set_job("exec cat data")
-        usual = compare(machine, "relay of training output, 1 GB", training_output(), 1000)
+        usual = compare(machine, "relay of training output, 500 MB", training_output(), 500)
         bare = [sys.executable, "-c", BARE_LOOP]
-        pairs = [(1000 / machine.seconds(bare), 1000 / machine.seconds(SCRIPT)) for _ in range(ROUNDS)]
+        pairs = [(500 / machine.seconds(bare), 500 / machine.seconds(SCRIPT)) for _ in range(ROUNDS)]
         report("  a bare Python loop with one RE2 pass", *map(median, zip(*pairs, strict=True)), "MB/s")
         (machine.folder / "taorun.toml").write_text(nine_times_more_signatures())
-        report("  with ten times the signatures, against the above", speed(machine, 1000), usual, "MB/s")
+        report("  with ten times the signatures, against the above", speed(machine, 500), usual, "MB/s")
         (machine.folder / "taorun.toml").unlink()
         compare(machine, "relay of training output, 100 MB", training_output(), 100)
         report("  peak memory", machine.peak_mb(), unit="MB")
         for name, block in HOSTILE.items():
-            for megabytes in (100, 300):  # the two speeds would part if time were not linear
+            for megabytes in (50, 200):  # the two speeds would part if time were not linear
                 compare(machine, f"{name}, {megabytes} MB", block(), megabytes)
             report("  peak memory", machine.peak_mb(), unit="MB")
         machine.fill(training_output(), 100)

@@ -48,3 +48,15 @@ def test_a_bad_signature_is_refused_in_one_line(tables, named):
     with pytest.raises(SignatureError, match=r"\Amy\.toml: [^\n]+\Z") as refusal:
         parse_user_signatures(tables, "my.toml")
     assert named in str(refusal.value)
+
+
+def test_thousands_of_signatures_get_the_memory_that_keeps_re2_fast():
+    few, many = (
+        load_catalogue(
+            parse_user_signatures(
+                [{"kind": "own", "literal": f"fault {n} of mine"} for n in range(count)], "f"
+            )
+        )
+        for count in (1, 5000)
+    )
+    assert many.trigger.options.max_mem > 4 * few.trigger.options.max_mem
