@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from taorun.attempt.scores import Score, score_in_record
@@ -67,7 +68,7 @@ class StatusFiles:
     def __init__(self, paths: Iterable[Path], offsets: Iterable[int]) -> None:
         self.finished = False
         self.was_interrupted = False
-        self.loss_is_broken = False  # Keras networks report success after a NaN
+        self.losses: dict[int, float] = {}  # by epoch
         self.starts = 0
         self.has_records = False
         self.scores: list[Score] = []  # for the caller to take away
@@ -98,8 +99,8 @@ class StatusFiles:
         self.starts += status == "STARTED" and not self._is_starting
         self._is_starting = status == "STARTED"
         self.has_records = True
-        if isinstance(graphical := record.get("graphical"), dict) and "loss" in graphical:
-            self.loss_is_broken = str(graphical["loss"]).lower().lstrip("-") in ("nan", "inf")
+        with suppress(KeyError, TypeError, ValueError, OverflowError):
+            self.losses[int(record["epoch"])] = float(record["graphical"]["loss"])
         epoch, kpi = record.get("epoch"), record.get("kpi")
         score = (
             score_in_record(kpi, epoch if isinstance(epoch, int) else None) if isinstance(kpi, dict) else None

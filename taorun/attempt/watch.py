@@ -122,7 +122,6 @@ class Watcher:
                 has_faltered = True
 
     def _end(self, running: RunningJob, ending: Ending, output: Output, observer: Observer) -> None:
-        output.stop_scanning()
         reasons = {
             "fatal": "the job has not gone on since a fatal line",
             "hang": "the job makes no progress",
@@ -133,6 +132,7 @@ class Watcher:
         # A stuck job gets no Ctrl-C: it would only save a checkpoint of its broken state.
         if ending in ("cancel", "time"):
             running.interrupt()
+        output.stop_scanning()
 
     def _judge(self, ending: Ending, exit_status: int | None, output: Output, vitals: Vitals) -> Diagnosis:
         if ending in ("cancel", "time"):

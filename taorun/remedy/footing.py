@@ -58,6 +58,10 @@ def choose_footing(
     return replace(footing, results=fresh) if in_the_way else footing
 
 
+def has_diverged(losses: Mapping[int, float]) -> bool:
+    return bool(losses) and not math.isfinite(losses[max(losses)])
+
+
 def last_sound_epoch(losses: Mapping[int, float], reached: int | None) -> int:
     """The last epoch from before the loss began to diverge, given the last loss of each."""
     broken = [epoch for epoch, loss in losses.items() if not math.isfinite(loss)]

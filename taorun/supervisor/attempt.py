@@ -13,7 +13,7 @@ from taorun.diagnose import Diagnosis
 from taorun.host.scratch import scratch_folder, write_files
 from taorun.record.log import Log
 from taorun.record.summary import retry_notice
-from taorun.remedy.footing import last_sound_epoch
+from taorun.remedy.footing import has_diverged, last_sound_epoch
 from taorun.remedy.values import Start
 from taorun.supervisor.advice import advise
 from taorun.supervisor.changes import changes_between
@@ -134,9 +134,9 @@ def _weights_path(context: Context, footing: Footing) -> str | None:
 def _record_end(context: Context, footing: Footing, result: Result, cards: CardWatch) -> None:
     diagnosis, job = result.diagnosis, context.job
     outcome = "cancelled" if result.ending in ("cancel", "time") else diagnosis.outcome
-    sound_epoch = (
-        last_sound_epoch(result.losses, result.progress.epoch) if diagnosis.kind == "nan_loss" else None
-    )
+    # However it ended: a cancelled attempt may have saved a NaN too.
+    is_unsound = diagnosis.kind == "nan_loss" or has_diverged(result.losses)
+    sound_epoch = last_sound_epoch(result.losses, result.progress.epoch) if is_unsound else None
     saved_epoch = _saved_epoch(context, footing, result)
     is_sequels_fault = bool(job.command.sequel - {"|", "|&"}) and diagnosis.kind not in (
         "nan_loss",

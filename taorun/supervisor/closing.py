@@ -56,12 +56,10 @@ def _final_model(context: Context, results: str | None) -> Path | None:
     if root is None:
         return None
     named = job.text("-n")
-    for pattern in job.network.model:
-        files = [
-            path for path in root.glob(pattern) if ".epoch-" not in path.name and named in (None, path.stem)
-        ]
-        if files:
-            return max(files, key=lambda path: path.stat().st_mtime_ns)
+    found = (path for pattern in job.network.model for path in root.glob(pattern))
+    # The newest of any suffix, since the folder may hold models of earlier runs.
+    if files := [path for path in found if ".epoch-" not in path.name and named in (None, path.stem)]:
+        return max(files, key=lambda path: path.stat().st_mtime_ns)
     checkpoints = own_checkpoints(context, results)
     return root / checkpoints[-1].name if checkpoints else None
 

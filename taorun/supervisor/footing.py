@@ -78,7 +78,9 @@ def _usable(context: Context, last: Attempt, footing: Footing, plan: Plan) -> li
         usable = [each for each in usable if not each.step or each.epoch < (last.epoch or 0)]
     if carried := footing.checkpoint:
         was_refused = last.kind in ("corrupt_checkpoint", "wrong_key") and last.state["chose_checkpoint"]
-        if was_refused:
+        # A NaN straight after resuming may have come with the checkpoint.
+        was_unsound = footing.start == "resume" and sound is not None and sound <= carried.epoch
+        if was_refused or (was_unsound and last.state["chose_checkpoint"]):
             elders = own_checkpoints(context, carried.folder)
             return [each for each in elders if each.order < carried.order]
         usable.append(carried)

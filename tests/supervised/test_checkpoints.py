@@ -1,5 +1,8 @@
 """A retry keeps the work that was done, and never overwrites it."""
 
+import math
+import shlex
+import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +10,7 @@ import pytest
 
 from taorun.masking import check_value
 from taorun.standin import checkpoints
+from tests.rig.terminal import wait_until
 from tests.user import files_under, kinds
 
 
@@ -131,3 +135,26 @@ def test_resume_refuses_another_key(user_with):
     done = user.run("resume")
     assert (done.returncode, len(user.stage.calls())) == (2, 1)
     assert "not the key" in done.stderr
+
+
+def test_the_model_is_this_runs_and_not_an_earlier_one_in_another_format(user_with):
+    user = user_with(release=4)
+    experiment = user.stage.write_experiment("detectnet_v2")
+    weights = user.stage.host_path(experiment.results) / "weights"
+    weights.mkdir(parents=True)
+    (weights / "earlier.hdf5").write_text("weights")
+    assert user.run(*experiment.words).returncode == 0
+    assert user.show()["model"] == str(weights / "model.tlt")
+
+
+@pytest.mark.parametrize("blow", [signal.SIGTERM, signal.SIGKILL])
+def test_resume_passes_over_a_nan_that_was_saved_before_taorun_was_stopped(user_with, blow):
+    user = user_with("container", max_learning_rate=0.015, from_epoch=2)
+    job = shlex.join(user.stage.write_experiment("yolo_v4").words)
+    process = user.start("bash", "-c", f"{job}; [ -e once ] || {{ touch once; sleep 600; }}")
+    wait_until((user.stage.folder / "once").exists)
+    process.send_signal(blow)
+    user.finish(process)
+    assert user.run("resume").returncode == 0
+    assert user.stage.calls()[1].first_epoch == 2
+    assert math.isfinite(checkpoints.load(Path(user.show()["model"]), "").loss)
