@@ -83,14 +83,25 @@ def test_later_trials_start_from_what_worked_and_are_marked(user_with):
 
 def test_a_trial_that_started_over_from_its_weights_is_marked(user_with):
     user = user_with("container", max_batch=8, from_epoch=2)
+
+    [trial] = sweep(user, write_sweep(user, "[grid]\nlearning_rate = [0.01]", "unet", epochs=2))[1]["trials"]
+
+    assert (trial["outcome"], trial["changes_results"]) == ("succeeded", True)
+    assert [each["setting"] for each in trial["changes"]] == [
+        "training_config.batch_size",
+        "starting weights",
+    ]
+
+
+def test_a_trial_that_only_went_on_from_its_checkpoint_is_not_marked(user_with):
+    user = user_with("container", max_batch=8, from_epoch=2)
     path = write_sweep(user, "[grid]\nbatch_size = [16]", "unet", epochs=2)
     assert sweep(user, path)[0].returncode == 3
     user.stage.set_machine(replace(user.stage.machine, max_batch=None))
 
     [trial] = sweep(user, path)[1]["trials"]
 
-    assert (trial["outcome"], trial["changes_results"]) == ("succeeded", True)
-    assert [change["setting"] for change in trial["changes"]] == ["starting weights"]
+    assert (trial["outcome"], trial["changes_results"], trial["changes"]) == ("succeeded", False, [])
 
 
 def test_a_swept_rate_that_diverges_fails_alone(user_with):
