@@ -45,7 +45,6 @@ class Result:
     exit_status: int | None = None
     progress: Progress = field(default_factory=Progress)
     losses: dict[int, float] = field(default_factory=dict)
-    container: Container | None = None
     leftovers: tuple[str, ...] = ()
     has_trained: bool = False  # it said that training finished, true or not
 
@@ -86,7 +85,6 @@ class Watcher:
             exit_status,
             output.progress,
             output.losses,
-            running.container(),
             leftovers,
             has_trained=output.has_trained or vitals.status.finished,
         )

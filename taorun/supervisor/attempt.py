@@ -118,7 +118,7 @@ def _record_start(
     )
     if last:
         context.console.say(retry_notice(last, context.run.attempts[-1]))
-    if footing.results != job.results and job.command.sequel - {"|", "|&"}:
+    if footing.results != job.results and job.command.has_later_commands:
         context.note(
             f"warning: the script's later commands do not know that the results move to {footing.results}"
         )
@@ -138,10 +138,7 @@ def _record_end(context: Context, footing: Footing, result: Result, cards: CardW
     is_unsound = diagnosis.kind == "nan_loss" or has_diverged(result.losses)
     sound_epoch = last_sound_epoch(result.losses, result.progress.epoch) if is_unsound else None
     saved_epoch = _saved_epoch(context, footing, result)
-    is_sequels_fault = bool(job.command.sequel - {"|", "|&"}) and diagnosis.kind not in (
-        "nan_loss",
-        "interrupted",
-    )
+    is_sequels_fault = job.command.has_later_commands and diagnosis.kind not in ("nan_loss", "interrupted")
     advice, evidence = None, diagnosis.evidence if outcome == "failed" else ()
     if outcome == "failed":
         seen = visible_cards(job, context.read_cards() or [])

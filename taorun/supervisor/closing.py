@@ -76,8 +76,9 @@ def _offer_at_typed_path(context: Context, results: str | None, model: Path | No
     if not copy_new(model, target):
         return f"the model is {model}; it cannot be copied to {typed}."
     context.note(f"copied the model to {target}")
-    stale = [each for each in find_checkpoints(job, job.results) or [] if typed / each.name != target]
-    copied = [each for each in find_checkpoints(job, job.results) or [] if each not in stale]
+    checkpoints = find_checkpoints(job, job.results) or []
+    stale = [each for each in checkpoints if typed / each.name != target]
+    copied = [each for each in checkpoints if typed / each.name == target]
     if has_latest_link(job, job.results) or (copied and any(each.order > copied[0].order for each in stale)):
         return f"the latest checkpoint in {typed} is not from the finished training; the model is {model}."
     return None

@@ -82,6 +82,11 @@ class Command:
         return {joint for layer in self.layers if isinstance(layer, Script) for joint in joints(layer.tail)}
 
     @property
+    def has_later_commands(self) -> bool:
+        """Such as an export. One that only reads the job's output, such as `tee`, does not count."""
+        return bool(self.sequel - {"|", "|&"})
+
+    @property
     def output_files(self) -> list[Redirect]:
         """Where the job's output goes instead of its terminal."""
         log_file = self.arguments.get("--log_file")
