@@ -38,9 +38,9 @@ class Masker:
 
     def data(self, data: bytes) -> bytes:
         for secret, name in self._secrets:
-            if secret in data:
+            if _holds(data, secret):
                 data = _mask(data, secret, f"<{name}>".encode())
-        if b"_key" in data:
+        if _holds(data, b"_key"):
             data = _UNTOLD_KEY.sub(rb"\1<KEY>", data)
         if b"@" in data:
             data = _URL_LOGIN.sub(rb"\1<PASSWORD>", data)
@@ -118,6 +118,11 @@ def check_value(secret: str, salt: str) -> str:
     from hashlib import sha256
 
     return sha256(os.fsencode(salt + secret)).hexdigest()[:4]
+
+
+def _holds(data: bytes, word: bytes) -> bool:
+    # One byte is found twenty times as fast as a word, and a flood of progress bars lacks most letters.
+    return all(byte in data for byte in word) and word in data
 
 
 def _is_unmistakable(secret: bytes) -> bool:

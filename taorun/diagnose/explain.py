@@ -21,8 +21,7 @@ def explain_stream(stream: BinaryIO, catalogue: Catalogue) -> Diagnosis:
 
 def _explain(chunks: Iterable[bytes], catalogue: Catalogue) -> Diagnosis:
     scanner = Scanner(catalogue)
-    for chunk in plain_spaces(chunks):
-        scanner.feed(chunk)
+    scanner.feed_all(plain_spaces(chunks))
     return scanner.diagnose()
 
 

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 Chunks = Iterator[bytes]
 
-_CHUNK = 256 * 1024
+_CHUNK = 512 * 1024
 _HEAD = 4096
 _MAX_RECORD = 1024 * 1024
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from taorun.diagnose.frames import Frame, read_frame
 from taorun.diagnose.lines import line_around
+from taorun.diagnose.patterns import compile_one
 from taorun.diagnose.values import Phase, Progress
 
 # Other ranks may print this many steps after one has failed; more, and training did go on.
@@ -14,6 +15,7 @@ STRAGGLING_STEPS = 5
 _MAX_EPOCH_LOSSES = 2000
 _READ_WHOLE = 32 * 1024
 _READ_TAIL = 256
+_STRETCH = 64 * 1024
 
 
 @dataclass
@@ -105,12 +107,25 @@ def _telling_lines(text: bytes, start: int, end: int, frames: int) -> Iterable[b
     if len(text) <= _READ_WHOLE or end - start <= _READ_TAIL:
         return text[start:end].split(b"\n")
     lines = {}
-    for word, count in ((b"oss", frames), (b"Epoch ", frames)):
+    for find in (_last_loss, _last_epoch):
         before = end
-        for _ in range(count):
-            if (found := text.rfind(word, start, before)) < 0:
+        for _ in range(frames):
+            if (found := find(text, start, before)) < 0:
                 break
             before, after = line_around(text, found)
             lines[before] = text[before:after]
     tail, _ = line_around(text, end - _READ_TAIL)
     return [lines[at] for at in sorted(lines) if at < tail] + text[tail:end].split(b"\n")
+
+
+def _last_loss(text: bytes, start: int, end: int) -> int:
+    return text.rfind(b"oss", start, end)
+
+
+def _last_epoch(text: bytes, start: int, end: int) -> int:
+    """Keras names the epoch only above its bars. They hold no p, so RE2 skips them faster than `rfind`."""
+    for high in range(end, start, -_STRETCH):
+        low = max(start, high - _STRETCH - len(b"Epoch "))
+        if compile_one("poch ").search(text, low, high) and (found := text.rfind(b"Epoch ", low, high)) >= 0:
+            return found
+    return -1

@@ -8,6 +8,7 @@ from taorun.diagnose.details import read_details
 from taorun.diagnose.lines import MAX_QUOTE, count_lines, line_around, quote
 from taorun.diagnose.patterns import compile_one, lenient
 from taorun.diagnose.progress import STRAGGLING_STEPS, Tracker
+from taorun.diagnose.search import Block
 from taorun.diagnose.values import FATAL, Evidence, Finding, Role
 
 _RECENT = 8192
@@ -36,19 +37,19 @@ class Reading:
     def copy(self) -> "Reading":
         return replace(self, tracker=self.tracker.copy(), findings=dict(self.findings))
 
-    def read(self, block: bytes) -> None:
-        """Takes in whole lines: one pass over all of them, and a closer look only at those that hit."""
-        text = block.replace(b"\r", b"\n")
+    def read(self, block: Block) -> None:
+        """Looks closely at the lines that hit, and skims the rest for progress."""
+        lines, text, hits = block
         position = counted = 0
-        while position < len(text) and (hit := self.catalogue.trigger.search(text, position)):
-            start, end = line_around(text, min(hit.start(), len(text) - 1))
+        for hit in hits:
+            start, end = line_around(text, hit)
             self._skim(text, position, start)
-            self.line += block.count(b"\n", counted, start)
+            self.line += lines.count(b"\n", counted, start)
             self._examine(text, start, end)
             position, counted = end + 1, start
         self._skim(text, position, len(text))
-        self.line += count_lines(block[counted:])
-        self.recent = (self.recent + block[-_RECENT:])[-_RECENT:]
+        self.line += count_lines(lines[counted:])
+        self.recent = (self.recent + lines[-_RECENT:])[-_RECENT:]
 
     def steps_since(self, finding: Finding) -> int:
         return self.tracker.steps - finding.steps

@@ -1,13 +1,16 @@
 """Watches a job's output as it comes."""
 
+from collections.abc import Iterable, Iterator
+
 from taorun.diagnose.catalogue import Catalogue
 from taorun.diagnose.lines import LineBuffer
 from taorun.diagnose.reading import Reading
+from taorun.diagnose.search import Block, search, search_ahead
 from taorun.diagnose.values import Diagnosis, Finding, Progress
 from taorun.diagnose.verdict import judge
 
 # Larger feeds are taken in pieces, which keeps the copies small and in the processor's cache.
-_PIECE = 256 * 1024
+_PIECE = 512 * 1024
 
 
 class Scanner:
@@ -18,23 +21,23 @@ class Scanner:
         # back to the kernel and faulting it in again took a third of the time.
         bytes(4 * _PIECE)
         self._lines = LineBuffer()
+        self._trigger = catalogue.trigger
         self._settled = Reading(catalogue)  # of whole lines only
         self._current = self._settled  # after a pause, a copy that has seen the unfinished line too
         self._advances = 0
 
     def feed(self, data: bytes) -> None:
-        # Of equal size: a small remainder would be read line by line, as if the job were printing slowly.
-        size = len(data) // (len(data) // _PIECE or 1) + 1
-        for start in range(0, len(data), size):
-            if block := self._lines.feed(data[start : start + size]):
-                self._settled.read(block)
-                self._current = self._settled
+        self._take(search(self._trigger, lines) for lines in self._whole_lines([data]))
+
+    def feed_all(self, chunks: Iterable[bytes]) -> None:
+        """As `feed` on each, on more than one core."""
+        self._take(search_ahead(self._trigger, self._whole_lines(chunks)))
 
     def idle(self) -> None:
         """The output has paused: take the unfinished line into account, until more of it comes."""
         if unfinished := self._lines.unfinished():
             self._current = self._settled.copy()
-            self._current.read(unfinished)
+            self._current.read(search(self._trigger, unfinished))
 
     @property
     def progress(self) -> Progress:
@@ -67,3 +70,16 @@ class Scanner:
         """`exit_status` is the job's own, if known; `finished` is evidence of the end from elsewhere."""
         self.idle()
         return judge(self._current, exit_status, finished)
+
+    def _whole_lines(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for data in chunks:
+            # Of equal size: a small remainder would be read line by line, as if the job were printing slowly.
+            size = len(data) // (len(data) // _PIECE or 1) + 1
+            for start in range(0, len(data), size):
+                if lines := self._lines.feed(data[start : start + size]):
+                    yield lines
+
+    def _take(self, blocks: Iterable[Block]) -> None:
+        for block in blocks:
+            self._settled.read(block)
+            self._current = self._settled
