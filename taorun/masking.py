@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from taorun.encoding import encoding_of
+
 # Keys like these occur in paths and words, so they are masked only where a key is expected.
 _PUBLIC_KEYS = (b"tlt_encode", b"nvidia_tao", b"nvidia_tlt")
 _SHORTEST_UNMISTAKABLE = 8
@@ -47,7 +49,7 @@ class Masker:
         return data
 
     def file(self, data: bytes) -> bytes:
-        if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        if encoding_of(data) == "utf-16":
             return self.text(data.decode("utf-16", errors="replace")).encode("utf-16")
         return self.data(data)
 

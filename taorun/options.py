@@ -5,9 +5,8 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from taorun.errors import UsageError
 from taorun.tomlfile import read_toml
@@ -16,8 +15,7 @@ REMEDIES = ("batch", "dali", "xla", "gpus", "workers", "shm", "nccl", "growth", 
 _LARGEST_CONFIG = 1 << 20
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     name: str | None = None
     max_attempts: int | None = None
     max_time: float | None = None
@@ -124,8 +122,7 @@ def _urls(value: object) -> tuple[str, ...]:
     return tuple(urls)
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(NamedTuple):
     flag: str
     metavar: str  # one word for each value that it takes
     read: Callable[[object], object]

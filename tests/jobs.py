@@ -38,7 +38,7 @@ def retry(settings, plan, footing=None):
     """The invocation of a retry with that plan."""
     job = settings.job
     edits = settings.edits(plan, footing or Footing(job.results))
-    return invoke(job, edits, own_layout(job, Path("/scratch"), "/taorun/id"))
+    return invoke(job, edits, own_layout(job, Path("/scratch"), "id"))
 
 
 def tutorial_job(folder, row, spec_file):

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from taorun.diagnose import load_catalogue
+from taorun.diagnose import Catalogue
 from taorun.options import OPTIONS
 from taorun.remedy.decide import ladders
 from taorun.remedy.steps import STEPS
@@ -59,7 +59,7 @@ def up_to_date(page):
 
 
 def _kinds(action):
-    return sorted(kind for kind in load_catalogue().kinds.values() if kind.action == action)
+    return sorted(kind for kind in Catalogue().kinds.values() if kind.action == action)
 
 
 def _turns(turns):

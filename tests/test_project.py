@@ -9,7 +9,7 @@ import pytest
 from tests.tables import DOCS, up_to_date
 
 ROOT = DOCS.parent
-LEAVES = {"errors", "masking", "options", "tomlfile", "__version__"}
+LEAVES = {"encoding", "errors", "lazy", "masking", "options", "tomlfile", "__version__"}
 RUN = {"tao", "diagnose", "remedy", "host", "record", "attempt", "doctor", "notify"}
 MAY_USE = {
     "tao": set(),

@@ -4,7 +4,6 @@ import io
 import os
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,8 @@ from typing import Any
 from taorun.api import work
 from taorun.api.attend import OnEvent, attend
 from taorun.api.results import Attempt, Change, Event, Explanation, Run, Sweep, Trial
-from taorun.diagnose import LogError, explain_stream
+from taorun.diagnose.explain import explain_stream
+from taorun.diagnose.logfile import LogError
 from taorun.errors import UsageError
 from taorun.masking import Masker
 from taorun.options import Given, read_keywords, resolve_options
@@ -51,11 +51,10 @@ def explain(text: str | bytes, *, config: str | Path | None = None) -> Explanati
     catalogue = catalogue_for(resolve_options(read_keywords({"config": config}), os.environ))
     data = text.encode(errors="replace") if isinstance(text, str) else text
     try:
-        diagnosis = asdict(explain_stream(io.BytesIO(data), catalogue))
+        diagnosis = explain_stream(io.BytesIO(data), catalogue)
     except LogError as error:
         raise UsageError(f"cannot read the log: {error}") from None
-    fields = {name: diagnosis[name] for name in ("outcome", "kind", "action", "evidence", "advice")}
-    return Explanation(Masker().value(fields))
+    return Explanation(Masker().value(diagnosis.described()))
 
 
 def sweep(

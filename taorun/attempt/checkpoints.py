@@ -2,9 +2,7 @@
 
 import os
 import re
-import zipfile
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from taorun.tao.job import Job
@@ -37,7 +35,7 @@ def find_checkpoints(job: Job, results: str | None) -> list[Checkpoint] | None:
         complete, size = _is_complete(
             root / checkpoint.name, size if written_ns <= checkpoint.written_ns else 0
         )
-        checked.append(replace(checkpoint, complete=complete))
+        checked.append(checkpoint._replace(complete=complete))
         if complete and checkpoint.epoch:
             elders[series] = size, checkpoint.written_ns
     return checked
@@ -95,6 +93,8 @@ def _is_complete(path: Path, elder_size: int) -> tuple[bool, int]:
     except OSError:
         return False, 0
     if head.startswith(b"PK\x03\x04"):
+        import zipfile
+
         return zipfile.is_zipfile(path), size
     if head.startswith(_HDF5) and (end := _hdf5_end(head)) and end > size:
         return False, size

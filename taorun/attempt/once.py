@@ -1,11 +1,10 @@
 """Any other TAO command: run once as typed, with a truthful exit status."""
 
-import uuid
-
 from taorun.attempt.output import Output
 from taorun.attempt.running import Launch, RunningJob, id_file_for
 from taorun.diagnose import Catalogue, Diagnosis
 from taorun.host.console import Console
+from taorun.host.processes import new_marker
 from taorun.host.scratch import scratch_folder
 from taorun.tao.command import Command
 from taorun.tao.invocation import Invocation, wrap
@@ -17,8 +16,9 @@ def run_once(command: Command, catalogue: Catalogue, console: Console) -> tuple[
     output = Output(catalogue, log=lambda _: None, note=console.say)
     with scratch_folder() as scratch:
         extras = Extras(id_file=id_file_for(command, scratch))
-        launch = Launch(command, Invocation(*wrap(command, command.inner, extras)), scratch, uuid.uuid4().hex)
+        launch = Launch(command, Invocation(*wrap(command, command.inner, extras)), scratch, new_marker())
         with RunningJob(launch, console, output.add) as running:
+            output.start_scanning()
             while not running.has_exited() and not console.signals.cancelled_by:
                 running.relay.run(0.25)
             if not running.has_exited():

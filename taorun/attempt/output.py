@@ -1,12 +1,19 @@
 """The job's output on its way to the detectors and the log: in batches, and never at the job's cost."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from taorun.attempt.scores import Score, scores_in_log
-from taorun.diagnose import Catalogue, Diagnosis, Progress, Scanner
+from taorun.diagnose import Catalogue, Diagnosis, Progress
+
+if TYPE_CHECKING:
+    from taorun.diagnose.scanner import Scanner
 
 _BATCH = 256 << 10
+_MOST_PIECES = 16  # the next line waits while a batch is read, so many short ones beat one long one
 _LONGEST_HELD_LINE = 64 << 10
 _MOST_REMEMBERED = 4096
 _DIGITS = re.compile(rb"\d+")
@@ -17,7 +24,7 @@ class Output:
         self, catalogue: Catalogue, log: Callable[[bytes], None], note: Callable[[str], None]
     ) -> None:
         self._catalogue, self._log, self._note = catalogue, log, note
-        self._scanner: Scanner | None = Scanner(catalogue)
+        self._scanner: Scanner | None = None
         self._is_scanning = True
         self._batch: list[bytes] = []
         self._batch_size = 0
@@ -26,6 +33,14 @@ class Output:
         self._open_stream: object = None  # the one whose line the log ends in
         self._last_words = b""
         self._heard: set[int] = set()
+
+    def start_scanning(self) -> None:
+        """Loads the detectors. That takes a moment, which is best spent while the job itself starts."""
+        try:
+            _ = self._catalogue.trigger  # compiled on first use
+            self._scanner = self._new_scanner()
+        except Exception as error:
+            self._give_up(error)
 
     def add(self, stream: object, data: bytes) -> None:
         """Joins the streams at line ends, so that none cuts another's message in two."""
@@ -38,7 +53,7 @@ class Output:
         if 0 < len(data) - cut <= _LONGEST_HELD_LINE and not is_bar:
             data, self._unfinished[stream] = data[:cut], data[cut:]
         self._append(stream, data)
-        if self._batch_size >= _BATCH:
+        if self._batch_size >= _BATCH or len(self._batch) >= _MOST_PIECES:
             self.flush()
 
     def flush(self) -> None:
@@ -53,7 +68,7 @@ class Output:
             self._append(stream, self._unfinished.pop(stream, b""))
         self._paused = set(self._unfinished)
         self.flush()
-        self._scan(Scanner.idle)
+        self._scan(lambda scanner: scanner.idle())
 
     def finish(self) -> None:
         self._paused = set(self._unfinished)
@@ -106,7 +121,12 @@ class Output:
                 return self._scanner.diagnose(exit_status, finished=finished)
         except Exception as error:
             self._give_up(error)
-        return Scanner(self._catalogue).diagnose(exit_status, finished=finished)
+        return self._new_scanner().diagnose(exit_status, finished=finished)
+
+    def _new_scanner(self) -> Scanner:
+        from taorun.diagnose.scanner import Scanner
+
+        return Scanner(self._catalogue)
 
     def _append(self, stream: object, data: bytes) -> None:
         if data:

@@ -1,7 +1,6 @@
 """When silence means a hang, and when a fatal line was meant. Pure: time is passed in."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 # Loading data and building a graph can take long, and say nothing.
 _QUIET_AT_START, _QUIET_IN_TRAINING = 1800.0, 600.0
@@ -12,8 +11,7 @@ _TIMES_WHEN_BUSY = 6
 _LONGEST_TICK = 3.0
 
 
-@dataclass(frozen=True)
-class Signs:
+class Signs(NamedTuple):
     """What was seen since the last tick."""
 
     advanced: bool = False  # a step with a finite loss, a status record, a checkpoint

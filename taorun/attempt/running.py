@@ -4,8 +4,8 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from taorun.host.child import Child
 from taorun.host.console import Console
@@ -21,8 +21,7 @@ from taorun.tao.invocation import Invocation
 _TIME_TO_SAVE = 10.0  # on Ctrl-C, PyTorch networks write a checkpoint
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     command: Command
     invocation: Invocation
     scratch: Path | None

@@ -1,6 +1,8 @@
 """Gathers the signs of life that `Pace` weighs."""
 
-import psutil
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from taorun.attempt.cards import CardWatch
 from taorun.attempt.checkpoints import last_change_ns
@@ -12,6 +14,9 @@ from taorun.attempt.scores import Score
 from taorun.host.memory import HostMemory
 from taorun.host.processes import any_stopped, cpu_seconds, in_container
 from taorun.tao.job import Job
+
+if TYPE_CHECKING:
+    import psutil
 
 _BUSY_CPU = 0.05  # of one core
 _FIRST_CENSUS, _LONGEST_CENSUS = 0.1, 10.0

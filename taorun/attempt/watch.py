@@ -1,8 +1,8 @@
 """Runs one attempt to its end, and says how it went."""
 
 import time
-from dataclasses import dataclass, field, replace
-from typing import Literal, Protocol
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, Protocol
 
 from taorun.attempt.cards import CardWatch
 from taorun.attempt.output import Output
@@ -21,8 +21,7 @@ Ending = Literal["exit", "fatal", "hang", "cancel", "time"]
 _FIRST_SECONDS, _FIRST_TICKS, _TICK = 10.0, 0.25, 1.0
 
 
-@dataclass(frozen=True)
-class Glimpse:
+class Glimpse(NamedTuple):
     """The attempt at one tick."""
 
     progress: Progress
@@ -38,19 +37,17 @@ class Observer(Protocol):
     def tick(self, glimpse: Glimpse) -> None: ...
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     diagnosis: Diagnosis
     ending: Ending = "exit"
     exit_status: int | None = None
-    progress: Progress = field(default_factory=Progress)
-    losses: dict[int, float] = field(default_factory=dict)
+    progress: Progress = Progress()
+    losses: Mapping[int, float] = {}
     leftovers: tuple[str, ...] = ()
     has_trained: bool = False  # it said that training finished, true or not
 
 
-@dataclass(frozen=True)
-class Watcher:
+class Watcher(NamedTuple):
     job: Job
     options: Options
     catalogue: Catalogue
@@ -68,6 +65,7 @@ class Watcher:
         try:
             cards.start()
             with running:
+                output.start_scanning()
                 ending = self._follow(running, output, vitals, observer)
                 exit_status = running.exit_status()
                 if ending != "exit":
@@ -148,12 +146,12 @@ class Watcher:
         if diagnosis.outcome == "unknown":
             last_lines = output.diagnose(1)
             advice = "The command exited 0, but nothing shows that the job ran to its end."
-            return last_lines if last_lines.kind != "unknown" else replace(last_lines, advice=advice)
+            return last_lines if last_lines.kind != "unknown" else last_lines._replace(advice=advice)
         if diagnosis.kind == "host_oom" and _was_only_killed(diagnosis) and vitals.memory.ran_out() is False:
             advice = (
                 "The job was killed while the host had memory to spare, so someone or something ended it."
             )
-            return replace(self._failure("interrupted", advice), evidence=diagnosis.evidence)
+            return self._failure("interrupted", advice)._replace(evidence=diagnosis.evidence)
         return diagnosis
 
     def _failure(self, kind: str, advice: str | None = None) -> Diagnosis:

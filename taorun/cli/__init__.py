@@ -1,5 +1,6 @@
 """The `taorun` command. Each subcommand is a module here, imported on use."""
 
+import gc
 import os
 import signal
 import sys
@@ -27,6 +28,7 @@ COMMANDS = {
 
 
 def main() -> int:
+    gc.set_threshold(50_000)  # imports leave little garbage, and looking for it took a twentieth of a start
     _fill_closed_streams()
     _undo_locale_coercion()
     status = _run(sys.argv[1:])

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import sys
 import time
 from collections.abc import Sequence
@@ -45,7 +44,7 @@ def main(words: Sequence[str], given: Given) -> int:
 
 
 def require_this_host(run: Run) -> None:
-    if run.state["host"] != socket.gethostname():
+    if run.state["host"] != os.uname().nodename:
         raise UsageError(f"run {run.id} was started on {run.state['host']}; give this command there")
 
 

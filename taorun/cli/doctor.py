@@ -5,7 +5,6 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from itertools import takewhile
 
 from taorun.cli.common import Parser, print_json
@@ -36,7 +35,7 @@ def main(words: Sequence[str], given: Given) -> int:
     findings = _findings(typed[typed[:1] == ["--"] :])
     is_fit = all(each.status != "error" for each in findings)
     if arguments.json:
-        print_json({"ok": is_fit, "findings": [asdict(each) for each in findings]})
+        print_json({"ok": is_fit, "findings": [each._asdict() for each in findings]})
     else:
         print(plain(_table(findings)))
     return 0 if is_fit else 1
@@ -53,7 +52,7 @@ def _findings(words: Sequence[str]) -> list[Finding]:
         command = _bare_launcher() or nothing
     job = load_job(command)
     masker = Masker([*_typed_secrets(words), *job_secrets(job)])
-    return [Finding(**masker.value(asdict(each))) for each in [*findings, *examine(job)]]
+    return [Finding(**masker.value(each._asdict())) for each in [*findings, *examine(job)]]
 
 
 def _typed_secrets(words: Sequence[str]) -> Iterator[tuple[str, str]]:

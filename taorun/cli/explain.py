@@ -3,11 +3,12 @@
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from taorun.cli.common import Parser, print_json
-from taorun.diagnose import Catalogue, Diagnosis, LogError, explain_stream
+from taorun.diagnose import Catalogue, Diagnosis
+from taorun.diagnose.explain import explain_stream
+from taorun.diagnose.logfile import LogError
 from taorun.errors import UsageError
 from taorun.masking import Masker
 from taorun.options import Given, resolve_options
@@ -30,9 +31,7 @@ def main(words: Sequence[str], given: Given) -> int:
     if arguments.log is None:
         parser.error("give a log, or - for standard input")
     diagnosis, masker = _read(arguments.log, catalogue), Masker()
-    described = masker.value(
-        {name: asdict(diagnosis)[name] for name in ("outcome", "kind", "action", "evidence", "advice")}
-    )
+    described = masker.value(diagnosis.described())
     if arguments.json:
         print_json(described)
     else:

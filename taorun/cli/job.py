@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 
 from taorun.errors import UsageError
 from taorun.masking import Masker
@@ -40,7 +39,7 @@ def train(job: Job, options: Options, resumed: Run | None = None) -> int:
     if resumed:  # a value given now adds to those that the run began with
         assignments = (*resumed.state["options"].get("set", ()), *options.set)
         latest = {each.partition("=")[0]: each for each in assignments}
-        options = replace(options, set=tuple(map(Masker(job_secrets(job)).restore, latest.values())))
+        options = options._replace(set=tuple(map(Masker(job_secrets(job)).restore, latest.values())))
     job = assign(job, options.set)
     if options.dry_run:
         from taorun.cli.dry_run import describe

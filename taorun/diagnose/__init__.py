@@ -1,9 +1,9 @@
-"""From a job's output to the cause of its failure: bytes, lines, progress and findings, a diagnosis."""
+"""From a job's output to the cause of its failure: bytes, lines, progress and findings, a diagnosis.
 
-from taorun.diagnose.catalogue import Catalogue, load_catalogue
-from taorun.diagnose.explain import explain_stream
-from taorun.diagnose.logfile import LogError
-from taorun.diagnose.scanner import Scanner
+`scanner` reads a live job, and `explain` a saved log. Neither is imported here, since a job starts without.
+"""
+
+from taorun.diagnose.catalogue import Catalogue
 from taorun.diagnose.user import SignatureError, UserSignature, parse_user_signatures
 from taorun.diagnose.values import Diagnosis, Evidence, Finding, Kind, Progress
 
@@ -13,12 +13,8 @@ __all__ = [
     "Evidence",
     "Finding",
     "Kind",
-    "LogError",
     "Progress",
-    "Scanner",
     "SignatureError",
     "UserSignature",
-    "explain_stream",
-    "load_catalogue",
     "parse_user_signatures",
 ]

@@ -1,7 +1,7 @@
 """The kinds of failure and their signatures, loaded from signatures/*.toml."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,27 +28,33 @@ class Signature(NamedTuple):
 
 
 class Catalogue:
-    """Compiles its expressions on first use, so that loading it does not delay the job's start."""
+    """Reads its files and compiles its expressions on first use, so that the job's start does not wait."""
 
-    def __init__(
-        self,
-        kinds: Mapping[str, Kind],
-        signatures: Sequence[Signature],
-        tracebacks: Sequence[Signature],
-        outranks: Mapping[str, Sequence[str]],
-        markers: Mapping[str, Sequence[str]],
-        warning: str,
-    ) -> None:
-        self.kinds = kinds
-        self.signatures = sorted(signatures, key=lambda each: (not each.from_user, _ROLE_ORDER[each.role]))
-        self._tracebacks = tracebacks
-        self._outranks = outranks
-        self._markers = [(name, pattern) for name, patterns in markers.items() for pattern in patterns]
-        self._warning = warning
+    def __init__(self, user: Sequence[UserSignature] = ()) -> None:
+        self._user = user
+
+    @cached_property
+    def kinds(self) -> Mapping[str, Kind]:
+        kinds = {
+            name: Kind(name, each["action"], each["title"], each["advice"]) for name, each in _kinds().items()
+        }
+        for own in self._user:
+            advice = own.advice or "One of your own signatures matched; the quoted lines show where."
+            kinds.setdefault(own.kind, Kind(own.kind, "stop", own.kind.replace("_", " "), advice))
+        return kinds
+
+    @cached_property
+    def signatures(self) -> Sequence[Signature]:
+        """The user's first, and then by role."""
+        found = [_from_user(own) for own in self._user]
+        found += [Signature("", Role.HARMLESS, lenient(pattern)) for pattern in _output()["harmless"]]
+        for role in Role:
+            found += _built_in(role.value, role)
+        return sorted(found, key=lambda each: (not each.from_user, _ROLE_ORDER[each.role]))
 
     def outranks(self, kind: str, other: str) -> bool:
         """Whether `kind` is the better explanation where the signs of both appear."""
-        return other in self._outranks.get(kind, ())
+        return other in _kinds().get(kind, {}).get("outranks", ())
 
     @cached_property
     def trigger(self) -> Regex:
@@ -83,7 +89,7 @@ class Catalogue:
 
     def _is_warning(self, signature: Signature, line: bytes) -> bool:
         """An error that is quoted in a warning was caught."""
-        warning = compile_one(self._warning).search(line)
+        warning = compile_one(_output()["warning"]).search(line)
         return bool(
             warning
             and signature.kind not in ("interrupted", "nan_loss")  # these are logged at any level
@@ -102,38 +108,31 @@ class Catalogue:
     def _traceback_set(self) -> Regex:
         return compile_set(each.pattern for each in self._tracebacks)
 
+    @cached_property
+    def _tracebacks(self) -> Sequence[Signature]:
+        return list(_built_in("traceback", Role.VAGUE))
 
-def load_catalogue(user: Sequence[UserSignature] = ()) -> Catalogue:
-    tables = {name: table for file in _KIND_FILES for name, table in read_toml(_DATA / file).items()}
-    output = read_toml(_DATA / "output.toml")
-    kinds = {name: Kind(name, each["action"], each["title"], each["advice"]) for name, each in tables.items()}
-    for own in user:
-        advice = own.advice or "One of your own signatures matched; the quoted lines show where."
-        kinds.setdefault(own.kind, Kind(own.kind, "stop", own.kind.replace("_", " "), advice))
-
-    signatures = [_from_user(own) for own in user]
-    signatures += [Signature("", Role.HARMLESS, lenient(pattern)) for pattern in output["harmless"]]
-    tracebacks: list[Signature] = []
-    for name, table in tables.items():
-        for role in Role:
-            signatures += _built_in(name, table, role.value, role)
-        tracebacks += _built_in(name, table, "traceback", Role.VAGUE)
-    return Catalogue(
-        kinds,
-        signatures,
-        tracebacks,
-        outranks={name: table.get("outranks", ()) for name, table in tables.items()},
-        markers={name: [lenient(each) for each in patterns] for name, patterns in output["markers"].items()},
-        warning=output["warning"],
-    )
+    @cached_property
+    def _markers(self) -> Sequence[tuple[str, str]]:
+        return [(name, lenient(each)) for name, patterns in _output()["markers"].items() for each in patterns]
 
 
-def _built_in(kind: str, table: Mapping[str, Any], key: str, role: Role) -> list[Signature]:
-    unless = lenient(table["unless"]) if "unless" in table else ""
-    details = [lenient(pattern) for pattern in table.get("details", ())]
-    return [
-        Signature(kind, role, lenient(each), unless=unless, details=details) for each in table.get(key, ())
-    ]
+@cache
+def _kinds() -> dict[str, Any]:
+    return {name: table for file in _KIND_FILES for name, table in read_toml(_DATA / file).items()}
+
+
+@cache
+def _output() -> dict[str, Any]:
+    return read_toml(_DATA / "output.toml")
+
+
+def _built_in(key: str, role: Role) -> Iterator[Signature]:
+    for kind, table in _kinds().items():
+        for pattern in table.get(key, ()):
+            unless = lenient(table["unless"]) if "unless" in table else ""
+            details = [lenient(each) for each in table.get("details", ())]
+            yield Signature(kind, role, lenient(pattern), unless=unless, details=details)
 
 
 def _from_user(own: UserSignature) -> Signature:

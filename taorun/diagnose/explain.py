@@ -1,7 +1,6 @@
 """Diagnoses a saved log."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import BinaryIO
 
 from taorun.diagnose.catalogue import Catalogue
@@ -35,7 +34,7 @@ def _explain_notebook(cells: Sequence[Cell], catalogue: Catalogue) -> Diagnosis:
             found = _explain([cell.output], catalogue)
             evidence = tuple(Evidence(each.line + lines_before, each.text) for each in found.evidence)
             diagnoses.append(
-                replace(found, evidence=evidence, details={**found.details, "cell": str(cell.number)})
+                found._replace(evidence=evidence, details={**found.details, "cell": str(cell.number)})
             )
         lines_before += cell.output.count(b"\n")
     failed = [each for each in diagnoses if each.outcome == "failed"]

@@ -1,6 +1,7 @@
 """One line of progress, in each framework's format, as numbers."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 
@@ -40,7 +41,6 @@ _FORMATS = (
     ("counter", b"oss", rf"\| (?P<step>{_N})/{_N} \["),
     ("bar", b"%|", rf"%\|[^|]{{0,400}}\| (?P<step>{_N})/(?P<steps>{_N}) \["),
 )  # fmt: skip
-_COMPILED = [(name, word, re.compile(pattern.encode())) for name, word, pattern in _FORMATS]
 
 _LOSS = re.compile(
     rb"[Ll]oss(?:_step|\(\w{1,40}\))?['\"]? {0,3}[:=] {0,3}"
@@ -54,8 +54,8 @@ _MAX_FRAME = 1000
 def read_frame(line: bytes) -> Frame | None:
     line = line[:_MAX_FRAME].strip(b"\b")
     loss = _training_loss(line)
-    for name, word, pattern in _COMPILED:
-        if word in line and (match := pattern.search(line)):
+    for name, word, pattern in _FORMATS:
+        if word in line and (match := _compiled(pattern).search(line)):
             if name == "counter" and loss is None:
                 continue
             found = {group: value for group, value in match.groupdict().items() if value}
@@ -70,6 +70,11 @@ def read_frame(line: bytes) -> Frame | None:
                 "bar" if name == "keras" and loss is None else name, epoch, epochs, step, steps, loss
             )
     return None if loss is None else Frame("loss", None, None, None, None, loss)
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[bytes]:
+    return re.compile(pattern.encode())
 
 
 def _training_loss(line: bytes) -> float | None:

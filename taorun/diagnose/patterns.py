@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-import re2
+from taorun.lazy import LazyModule
 
+re2 = LazyModule("re2")
 Regex = Any  # re2 ships no types
 
 _GROUP_NAME = re.compile(r"(?<!\\)\(\?P?<\w+>")

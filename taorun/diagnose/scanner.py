@@ -21,23 +21,23 @@ class Scanner:
         # back to the kernel and faulting it in again took a third of the time.
         bytes(4 * _PIECE)
         self._lines = LineBuffer()
-        self._trigger = catalogue.trigger
+        self._catalogue = catalogue
         self._settled = Reading(catalogue)  # of whole lines only
         self._current = self._settled  # after a pause, a copy that has seen the unfinished line too
         self._advances = 0
 
     def feed(self, data: bytes) -> None:
-        self._take(search(self._trigger, lines) for lines in self._whole_lines([data]))
+        self._take(search(self._catalogue.trigger, lines) for lines in self._whole_lines([data]))
 
     def feed_all(self, chunks: Iterable[bytes]) -> None:
         """As `feed` on each, on more than one core."""
-        self._take(search_ahead(self._trigger, self._whole_lines(chunks)))
+        self._take(search_ahead(self._catalogue.trigger, self._whole_lines(chunks)))
 
     def idle(self) -> None:
         """The output has paused: take the unfinished line into account, until more of it comes."""
         if unfinished := self._lines.unfinished():
             self._current = self._settled.copy()
-            self._current.read(search(self._trigger, unfinished))
+            self._current.read(search(self._catalogue.trigger, unfinished))
 
     @property
     def progress(self) -> Progress:

@@ -1,7 +1,6 @@
 """The values that the rest of the package passes around."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal, NamedTuple
 
@@ -57,14 +56,12 @@ class Finding(NamedTuple):
     from_user: bool = False
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     line: int
     text: str
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(NamedTuple):
     outcome: Literal["succeeded", "failed", "unknown"]
     verified: bool = False
     kind: str | None = None
@@ -72,4 +69,14 @@ class Diagnosis:
     evidence: tuple[Evidence, ...] = ()
     advice: str = ""
     phase: Phase = "startup"
-    details: Mapping[str, str] = field(default_factory=dict)
+    details: Mapping[str, str] = {}
+
+    def described(self) -> dict[str, object]:
+        """As `taorun explain --json` prints it."""
+        return {
+            "outcome": self.outcome,
+            "kind": self.kind,
+            "action": self.action,
+            "evidence": [each._asdict() for each in self.evidence],
+            "advice": self.advice,
+        }

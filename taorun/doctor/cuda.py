@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from taorun.doctor.finding import Finding
 from taorun.host.nvml import Card
@@ -19,8 +19,7 @@ _DOCUMENTED_DRIVER = {"3.22.05": 510, "4.0": 520, "5.0": 525, "5.2": 535, "5.3":
 _WITHOUT_FORWARD_COMPATIBILITY = re.compile(r"GeForce|TITAN", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Toolkit:
+class Toolkit(NamedTuple):
     version: Version | None = None
     intended_driver: int | None = None  # the branch that the image was made for
 

@@ -1,13 +1,11 @@
 """What a check says."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Status = Literal["ok", "warning", "error", "unknown"]
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     check: str
     status: Status  # an error is sure to end the job or lose its results; a warning may
     message: str

@@ -3,16 +3,15 @@
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 _TIMEOUT = 60
 
 
-@dataclass(frozen=True)
-class Container:
+class Container(NamedTuple):
     id: str
     client: Sequence[str]  # `docker`, perhaps behind `sudo -n`
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = {}
 
     def is_running(self) -> bool | None:
         """None where the engine does not say."""

@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-import psutil
-
 _TIGHT = 0.1  # earlyoom and systemd-oomd act at about this share, before the kernel does
 
 
@@ -14,6 +12,8 @@ class HostMemory:
         self._was_tight = False
 
     def sample(self) -> None:
+        import psutil
+
         memory = psutil.virtual_memory()
         self._was_tight |= memory.available < memory.total * _TIGHT
 

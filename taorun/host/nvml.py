@@ -31,17 +31,14 @@ class Nvml:
     def __init__(self, *, enabled: bool = True) -> None:
         self.troubles: list[str] = []
         self.driver: str | None = None
-        self.why_off: str | None = None
-        self._is_off = not enabled
+        self.latest: list[Card] = []  # the last answer, for what does not change, such as names
+        self.is_off = not enabled
+        self.why_off: str | None = None  # unless it was never enabled
         self._library: ModuleType | None = None
         self._told: set[str] = set()
 
-    @property
-    def is_off(self) -> bool:
-        return self._is_off
-
     def read(self) -> list[Card] | None:
-        if self._is_off:
+        if self.is_off:
             return None
         answers: list[list[Card] | None] = []
         reader = threading.Thread(target=lambda: answers.append(self._read()), daemon=True)
@@ -49,7 +46,9 @@ class Nvml:
         reader.join(_TIMEOUT)
         if not answers:
             self._switch_off("NVML does not answer")
-        return answers[0] if answers else None
+            return None
+        self.latest = answers[0] or self.latest
+        return answers[0]
 
     def _read(self) -> list[Card] | None:
         try:
@@ -97,7 +96,7 @@ class Nvml:
             return None
 
     def _switch_off(self, reason: str) -> None:
-        self._is_off, self.why_off = True, reason
+        self.is_off, self.why_off = True, reason
         self.troubles.append(f"GPUs are not watched ({reason}); carrying on without")
 
 

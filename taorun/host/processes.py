@@ -1,17 +1,29 @@
 """The processes of one attempt, and nobody else's."""
 
+from __future__ import annotations
+
 import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import psutil
+from taorun.lazy import LazyModule
+
+if TYPE_CHECKING:
+    import psutil
+else:
+    psutil = LazyModule("psutil")  # not needed until the job runs
 
 # Inherited by all that the job starts. Unlike a pid it is never recycled, and it outlives taorun.
 MARKER = "TAORUN_ATTEMPT_ID"
 _TIME_TO_TERMINATE = 3.0
 _TIME_TO_DIE = 20.0  # a process can take seconds to give a GPU back
+
+
+def new_marker() -> str:
+    return os.urandom(16).hex()
 
 
 class Family:

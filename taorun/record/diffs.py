@@ -1,17 +1,19 @@
 """What differs between two attempts, as unified diffs."""
 
-import difflib
 import re
 from pathlib import Path
 
+from taorun.encoding import encoding_of
 from taorun.record.run import Attempt
 
 # New with each attempt, and no change to the job.
-_SCRATCH = re.compile(r"/\S*/taorun-\w{8}(?=/)")
+_SCRATCH = re.compile(r"/\S*/taorun-\d+-scratch-\w+(?=/)")
 
 
 def attempt_diffs(before: Attempt, after: Attempt) -> dict[str, list[str]]:
     """The lines of a diff for each of "spec", "command" and "environment" that differs."""
+    import difflib
+
     parts = {"spec": _spec, "command": _command, "environment": _environment}
     diffs = {}
     for name, lines_of in parts.items():
@@ -26,8 +28,7 @@ def _spec(attempt: Attempt) -> list[str] | None:
         data = Path(attempt.spec).read_bytes() if attempt.spec else None
     except OSError:
         return None
-    encoding = "utf-16" if data and data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return None if data is None else data.decode(encoding, errors="replace").splitlines()
+    return None if data is None else data.decode(encoding_of(data), errors="replace").splitlines()
 
 
 def _command(attempt: Attempt) -> list[str]:

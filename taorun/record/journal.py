@@ -7,9 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import structlog
-
 from taorun.errors import UsageError
+from taorun.lazy import lean_imports
 from taorun.masking import Masker
 from taorun.record.locks import take_lock
 from taorun.record.log import Log
@@ -30,17 +29,7 @@ class Journal:
         self._fd: int | None = None
         self._unwritten = b""
         self._has_complained = False
-        # Not structlog's global configuration, which belongs to whichever program imports taorun.
-        self._logger = structlog.wrap_logger(
-            structlog.ReturnLogger(),
-            wrapper_class=structlog.BoundLogger,
-            context_class=dict,
-            processors=[
-                lambda _logger, _method, event: masker.value(dict(event)),
-                structlog.processors.TimeStamper(fmt="%Y-%m-%dT%H:%M:%S.%fZ", utc=True, key="time"),
-                structlog.processors.JSONRenderer(sort_keys=True),
-            ],
-        )
+        self._logger = _logger(masker)
 
     @property
     def is_on_disk(self) -> bool:
@@ -122,3 +111,20 @@ class Journal:
                 f"cannot write the record in {self.folder} ({error.strerror}); "
                 "the job and its remedies go on, but taorun show and taorun resume may miss this run"
             )
+
+
+def _logger(masker: Masker) -> Any:
+    """Gives each event back as a line of JSON."""
+    # These serve features that a journal has no use for, and would cost it time and several megabytes.
+    with lean_imports(postponed=["asyncio", "uuid"], absent=["greenlet", "rich"]):
+        import structlog
+    return structlog.wrap_logger(
+        structlog.ReturnLogger(),
+        wrapper_class=structlog.BoundLogger,
+        context_class=dict,
+        processors=[
+            lambda _logger, _method, event: masker.value(dict(event)),
+            structlog.processors.TimeStamper(fmt="%Y-%m-%dT%H:%M:%S.%fZ", utc=True, key="time"),
+            structlog.processors.JSONRenderer(sort_keys=True),
+        ],
+    )

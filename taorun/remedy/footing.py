@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from taorun.tao.networks import Network
 from taorun.tao.plan import Checkpoint, Footing, Plan
@@ -10,8 +10,7 @@ from taorun.tao.plan import Checkpoint, Footing, Plan
 _DIVERGING = 1.5  # times the lowest loss so far
 
 
-@dataclass(frozen=True)
-class Ground:
+class Ground(NamedTuple):
     """What the last attempt left."""
 
     footing: Footing
@@ -55,7 +54,7 @@ def choose_footing(
         in_the_way = [each for each in ground.present if each not in ground.usable]
     else:
         in_the_way = list(ground.present)
-    return replace(footing, results=fresh) if in_the_way else footing
+    return footing._replace(results=fresh) if in_the_way else footing
 
 
 def has_diverged(losses: Mapping[int, float]) -> bool:

@@ -1,7 +1,7 @@
 """The steps that ladders are made of. Each gives the next plan, or None where it does not apply."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from taorun.options import Options
 from taorun.remedy.values import Facts, Tried
@@ -10,8 +10,7 @@ from taorun.tao.plan import Plan
 _AMPLE_SHM = 16 << 30  # what NVIDIA's tutorials ask for; it is a cap, and reserves nothing
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     take: Callable[[Tried, Facts, Options], Plan | None]
     remedy: str | None = None  # its name for --deny; None where the cause passes by itself
     title: str = ""
@@ -20,7 +19,7 @@ class Step:
 def smaller_batch(last: Tried, facts: Facts, options: Options) -> Plan | None:
     plan = last.plan
     if last.phase == "validation" and plan.eval_batch and plan.eval_batch > 1:
-        return replace(plan, eval_batch=max(1, _shrink(plan.eval_batch, last, facts)))
+        return plan._replace(eval_batch=max(1, _shrink(plan.eval_batch, last, facts)))
     if plan.batch is None:
         return None
     unit = facts.batch_unit
@@ -30,7 +29,7 @@ def smaller_batch(last: Tried, facts: Facts, options: Options) -> Plan | None:
         return None
     if plan.accumulation:  # only a divisor keeps the effective batch exactly
         batch = next((size for size in range(batch, floor - 1, -unit) if plan.batch % size == 0), batch)
-    return _compensate(plan, replace(plan, batch=batch), facts, options)
+    return _compensate(plan, plan._replace(batch=batch), facts, options)
 
 
 def _shrink(batch: int, last: Tried, facts: Facts) -> int:
@@ -59,7 +58,7 @@ def fewer_gpus(last: Tried, facts: Facts, options: Options) -> Plan | None:
     device = _figure(last, "device") if last.kind == "xla" and facts.can_choose_gpus else 0
     named = gpus[device : device + 1] if device else ()
     kept = sorted(gpus, key=lambda gpu: (gpu in busy, gpu in named))[:count]
-    return _compensate(last.plan, replace(last.plan, gpus=tuple(sorted(kept))), facts, options)
+    return _compensate(last.plan, last.plan._replace(gpus=tuple(sorted(kept))), facts, options)
 
 
 def existing_gpus(last: Tried, facts: Facts, options: Options) -> Plan | None:
@@ -71,7 +70,7 @@ def existing_gpus(last: Tried, facts: Facts, options: Options) -> Plan | None:
     kept = tuple(sorted(allowed[: len(gpus)])) or existing[: len(gpus)]
     if len(kept) < options.min_gpus:
         return None
-    return _compensate(last.plan, replace(last.plan, gpus=kept), facts, options)
+    return _compensate(last.plan, last.plan._replace(gpus=kept), facts, options)
 
 
 def room(last: Tried, facts: Facts, options: Options) -> Plan | None:
@@ -86,40 +85,40 @@ def room(last: Tried, facts: Facts, options: Options) -> Plan | None:
     moved = [*kept, *(free if facts.can_choose_gpus else [])][: len(gpus)]
     if len(moved) < len(gpus):
         return None
-    return last.plan if len(kept) == len(gpus) else replace(last.plan, gpus=tuple(sorted(moved)))
+    return last.plan if len(kept) == len(gpus) else last.plan._replace(gpus=tuple(sorted(moved)))
 
 
 def _compensate(before: Plan, after: Plan, facts: Facts, options: Options) -> Plan:
     """Makes up for a smaller effective batch: by accumulation where there is any, else by the rate."""
     factor, remainder = divmod(before.effective_batch, after.effective_batch)
     if after.accumulation and not remainder:
-        return replace(after, accumulation=after.accumulation * factor)
+        return after._replace(accumulation=after.accumulation * factor)
     if not options.scale_lr or "lr" in options.deny or "lr" in facts.out_of_reach:
         return after
     ratio = after.effective_batch / before.effective_batch
     if facts.rate_follows_gpus:
         ratio *= len(before.gpus) / len(after.gpus)
-    return replace(after, rate_scale=after.rate_scale * ratio)
+    return after._replace(rate_scale=after.rate_scale * ratio)
 
 
 def fewer_workers(last: Tried, facts: Facts, options: Options) -> Plan | None:
     workers = last.plan.workers
     if workers is None or workers <= facts.fewest_workers:
         return None
-    return replace(last.plan, workers=max(facts.fewest_workers, workers // 4 or workers // 2))
+    return last.plan._replace(workers=max(facts.fewest_workers, workers // 4 or workers // 2))
 
 
 def more_shm(last: Tried, facts: Facts, options: Options) -> Plan | None:
     size = last.plan.shm_bytes
-    return replace(last.plan, shm_bytes=max(_AMPLE_SHM, 2 * size)) if size else None
+    return last.plan._replace(shm_bytes=max(_AMPLE_SHM, 2 * size)) if size else None
 
 
 def no_peer_to_peer(last: Tried, facts: Facts, options: Options) -> Plan | None:
-    return replace(last.plan, peer_to_peer=False) if len(last.plan.gpus) > 1 else None
+    return last.plan._replace(peer_to_peer=False) if len(last.plan.gpus) > 1 else None
 
 
 def lower_rate(last: Tried, facts: Facts, options: Options) -> Plan | None:
-    return replace(last.plan, rate_scale=last.plan.rate_scale / 2)
+    return last.plan._replace(rate_scale=last.plan.rate_scale / 2)
 
 
 STEPS = {
@@ -132,16 +131,16 @@ STEPS = {
     ),
     "room": Step(room, title="the same work on GPUs that are free"),
     "batch": Step(smaller_batch, "batch", "a smaller batch"),
-    "dali": Step(lambda last, *_: replace(last.plan, dali=False), "dali", "DALI off"),
-    "xla": Step(lambda last, *_: replace(last.plan, xla=False), "xla", "XLA off"),
+    "dali": Step(lambda last, *_: last.plan._replace(dali=False), "dali", "DALI off"),
+    "xla": Step(lambda last, *_: last.plan._replace(xla=False), "xla", "XLA off"),
     "gpus": Step(fewer_gpus, "gpus", "fewer GPUs"),
     "existing_gpus": Step(existing_gpus, "gpus", "the GPUs that exist"),
     "workers": Step(fewer_workers, "workers", "fewer loader workers"),
     "shm": Step(more_shm, "shm", "more shared memory"),
     "nccl": Step(no_peer_to_peer, "nccl", "NCCL without peer-to-peer"),
-    "growth": Step(lambda last, *_: replace(last.plan, memory_growth=True), "growth", "GPU memory growth"),
+    "growth": Step(lambda last, *_: last.plan._replace(memory_growth=True), "growth", "GPU memory growth"),
     "lr": Step(lower_rate, "lr", "a lower learning rate"),
-    "amp": Step(lambda last, *_: replace(last.plan, amp=False), "amp", "mixed precision off"),
+    "amp": Step(lambda last, *_: last.plan._replace(amp=False), "amp", "mixed precision off"),
 }
 
 

@@ -1,14 +1,12 @@
 """What a decision rests on, and what it can be."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from taorun.tao.plan import Plan
 
 
-@dataclass(frozen=True)
-class Tried:
+class Tried(NamedTuple):
     """An attempt that has ended."""
 
     plan: Plan
@@ -16,18 +14,17 @@ class Tried:
     kind: str | None = None
     step: str | None = None  # the ladder's step that led to it
     phase: str = "training"
-    details: Mapping[str, str] = field(default_factory=dict)  # figures from the failure's message
+    details: Mapping[str, str] = {}  # figures from the failure's message
     progressed: bool = False  # it saved a later epoch than it started from
     crowded: tuple[int, ...] = ()  # its GPUs where others held much of the memory
     chose_checkpoint: bool = False  # taorun, not the user, named the checkpoint that it loaded
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(NamedTuple):
     """The job and the machine, now. GPUs are numbered as the job sees them."""
 
     first_plan: Plan  # as typed, or where a resumed run left off
-    out_of_reach: Mapping[str, str] = field(default_factory=dict)
+    out_of_reach: Mapping[str, str] = {}
     batch_unit: int = 1
     fewest_workers: int = 0
     rate_follows_gpus: bool = False
@@ -39,27 +36,24 @@ class Facts:
     waited: float = 0  # for a crowded card, since the last attempt
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(NamedTuple):
     plan: Plan
     step: str | None = None
     delay: float = 0
-    skipped: Mapping[str, str] = field(default_factory=dict, compare=False)  # a remedy, and why
+    skipped: Mapping[str, str] = {}  # a remedy, and why
 
 
-@dataclass(frozen=True)
-class Wait:
+class Wait(NamedTuple):
     """For another process to leave the job's GPUs."""
 
     gpus: tuple[int, ...]
     at_most: float
 
 
-@dataclass(frozen=True)
-class Stop:
+class Stop(NamedTuple):
     outcome: Literal["succeeded", "stopped", "gave_up", "cancelled"]
     reason: str = ""
-    skipped: Mapping[str, str] = field(default_factory=dict, compare=False)
+    skipped: Mapping[str, str] = {}
 
 
 Decision = Start | Wait | Stop

@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from taorun.encoding import encoding_of
+
 _TAIL_BYTES, _TAIL_LINES, _LONGEST_LINE = 256 * 1024, 30, 300
 _SPEC_BYTES = 64 * 1024
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\([AB0])")
@@ -18,8 +20,7 @@ def log_tail(path: str | None) -> list[str]:
 
 def spec_lines(path: str | None) -> list[str]:
     data = _read(path, _SPEC_BYTES)
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    lines = data.decode(encoding, errors="replace").splitlines()
+    lines = data.decode(encoding_of(data), errors="replace").splitlines()
     return lines if len(data) < _SPEC_BYTES else [*lines[:-1], "[taorun: the rest is left out]"]
 
 

@@ -1,8 +1,6 @@
 """One attempt, from its plan to its record."""
 
-import uuid
 from contextlib import closing, nullcontext
-from dataclasses import asdict
 from pathlib import Path
 
 from taorun.attempt.cards import CardWatch
@@ -10,6 +8,7 @@ from taorun.attempt.files import size_of, status_paths
 from taorun.attempt.running import Launch, id_file_for
 from taorun.attempt.watch import Result, Watcher
 from taorun.diagnose import Diagnosis
+from taorun.host.processes import new_marker
 from taorun.host.scratch import scratch_folder, write_files
 from taorun.record.log import Log
 from taorun.record.summary import retry_notice
@@ -63,10 +62,10 @@ def run_attempt(context: Context, start: Start) -> None:
 
 def _prepare(context: Context, edits: list[Edit], scratch: Path | None) -> tuple[Launch, str | None]:
     """Writes the derived files. Also says why the attempt cannot start, if it cannot."""
-    job, marker = context.job, uuid.uuid4().hex
+    job, marker = context.job, new_marker()
     # Docker refuses a --cidfile that exists, so the user's own serves the first attempt only.
     id_file = id_file_for(job.command, scratch, keep_users=not context.run.attempts)
-    layout = own_layout(job, scratch or Path("/nowhere"), f"/taorun/{context.run.id}", id_file)
+    layout = own_layout(job, scratch or Path("/nowhere"), context.run.id, id_file)
     invocation, trouble = invoke(job, edits, layout, is_rerun=bool(context.run.attempts)), None
     try:
         if invocation.files and scratch is None:
@@ -101,9 +100,9 @@ def _record_start(
         log=f"{folder}/output.log" if log else None,
         spec=spec and job.spec_path and journal.keep(f"{folder}/spec/{job.spec_path.name}", spec.data),
         state={
-            "plan": asdict(start.plan),
-            "typed": asdict(context.settings.typed),
-            "footing": asdict(footing),
+            "plan": start.plan._asdict(),
+            "typed": context.settings.typed._asdict(),
+            "footing": {**footing._asdict(), "checkpoint": checkpoint and checkpoint._asdict()},
             "step": start.step,
             "chose_checkpoint": checkpoint is not None and checkpoint != typed_footing(job).checkpoint,
             "is_fresh_folder": bool(

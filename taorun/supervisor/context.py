@@ -1,6 +1,6 @@
 """What one run works with."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from taorun.diagnose import Catalogue
 from taorun.host.console import Console
@@ -13,8 +13,7 @@ from taorun.tao.job import Job
 from taorun.tao.settings import Settings
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     settings: Settings
     options: Options
     catalogue: Catalogue

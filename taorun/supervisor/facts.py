@@ -1,7 +1,6 @@
 """The job and the machine, as `decide` needs them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from taorun.attempt.cards import is_crowded, pick
 from taorun.host.nvml import Card
@@ -30,12 +29,11 @@ def job_facts(settings: Settings) -> Facts:
 
 def gather_facts(context: Context, waited: float, head_start: Plan | None) -> Facts:
     plan = head_start or first_plan(context.run, context.settings.typed)
-    facts = replace(job_facts(context.settings), first_plan=plan)
+    facts = job_facts(context.settings)._replace(first_plan=plan)
     if not context.run.attempts:
         return facts
     cards = visible_cards(context.job, context.read_cards() or [])
-    return replace(
-        facts,
+    return facts._replace(
         gpus=tuple(cards) or None,
         crowded=_crowded(cards),
         # The largest, so that no batch that could fit is passed over.

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -42,7 +41,7 @@ def next_footing(context: Context, plan: Plan) -> Footing:
     fresh = _fresh_folder(job, last.number + 1)
     chosen = choose_footing(ground, plan, network, fresh, can_name=can_name, can_warm_start=can_warm_start)
     if chosen.start == "resume" and not can_name and not _put_in_place(job, chosen):
-        network = replace(network, resumes_by_itself=False)
+        network = network._replace(resumes_by_itself=False)
         chosen = choose_footing(ground, plan, network, fresh, can_name=False, can_warm_start=can_warm_start)
     return chosen
 

@@ -1,6 +1,5 @@
 """Plans and attempts, read back from the record. A resumed run needs nothing else."""
 
-from dataclasses import asdict, replace
 from typing import Any
 
 from taorun.masking import Masker
@@ -32,9 +31,9 @@ def first_plan(run: Run, typed: Plan) -> Plan:
     if not run.attempts:
         return typed
     last = run.attempts[-1]
-    then, now = asdict(_plan(last.state["typed"])), asdict(typed)
-    remedied = {name: value for name, value in asdict(plan_of(last)).items() if then[name] == now[name]}
-    return replace(typed, **remedied)
+    then, now = _plan(last.state["typed"])._asdict(), typed._asdict()
+    remedied = {name: value for name, value in plan_of(last)._asdict().items() if then[name] == now[name]}
+    return typed._replace(**remedied)
 
 
 def plan_of(attempt: Attempt) -> Plan:
@@ -48,7 +47,7 @@ def footing_of(attempt: Attempt, masker: Masker) -> Footing:
     return Footing(
         recorded["results"] and masker.restore(recorded["results"]),
         recorded["start"],
-        checkpoint and replace(checkpoint, folder=masker.restore(checkpoint.folder)),
+        checkpoint and checkpoint._replace(folder=masker.restore(checkpoint.folder)),
     )
 
 

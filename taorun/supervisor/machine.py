@@ -1,7 +1,9 @@
 """What a request for support must say of the machine."""
 
-import platform
+import os
 import re
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from taorun.host.surroundings import launcher_release
@@ -15,7 +17,7 @@ def describe_machine(context: Context) -> dict[str, Any]:
     command = context.job.command
     container, launcher = command.layer(Container), command.layer(Launcher)
     return {
-        "gpus": [card.name for card in context.read_cards() or [] if card.name],
+        "gpus": [card.name for card in context.nvml.latest if card.name],
         "driver": context.nvml.driver,
         "launcher": launcher_release(launcher.words[0]) if launcher else None,
         "image": container.run.image if container else None,
@@ -30,7 +32,7 @@ def image_in_log(data: bytes) -> str | None:
 
 
 def _operating_system() -> str:
-    try:
-        return f"{platform.freedesktop_os_release()['PRETTY_NAME']}, {platform.machine()}"
-    except OSError:
-        return f"Linux {platform.release()}, {platform.machine()}"
+    kernel, name = os.uname(), None
+    with suppress(OSError):
+        name = re.search(r'PRETTY_NAME="?([^"\n]+)', Path("/etc/os-release").read_text(errors="replace"))
+    return f"{name[1] if name else f'Linux {kernel.release}'}, {kernel.machine}"

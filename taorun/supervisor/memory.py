@@ -2,8 +2,8 @@
 
 import hashlib
 import json
+import os
 import re
-import socket
 from contextlib import suppress
 
 from taorun.record.store import records_home
@@ -83,9 +83,9 @@ def _likeness(context: Context) -> list[object]:
     job, typed = context.job, context.settings.typed
     paths = sorted({*(leaf.path for leaf in job.leaves), *job.arguments.overrides()})
     shape = {path: context.masker.value(job.value(path)) for path in paths if _shapes_the_model(path)}
-    cards = visible_cards(job, context.read_cards() or [])
+    cards = visible_cards(job, context.nvml.latest)
     models = sorted({f"{cards[gpu].name} {cards[gpu].total_mib}" for gpu in typed.gpus if gpu in cards})
-    return [job.network.name, shape, typed.amp, models or socket.gethostname()]
+    return [job.network.name, shape, typed.amp, models or os.uname().nodename]
 
 
 def _shapes_the_model(path: str) -> bool:

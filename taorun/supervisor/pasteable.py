@@ -1,7 +1,6 @@
 """Commands for the user to paste, which must still work when the attempt's scratch folder is gone."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 
 from taorun.masking import PLACEHOLDER
@@ -35,7 +34,7 @@ def next_time(context: Context, plan: Plan, results: str | None) -> str | None:
     argv = invocation.argv
     if job.command.layer(Launcher) and argv[0] in ("tao", "tlt"):  # taorun takes the launcher's place
         argv = argv[1 + (argv[1] == "model") :]
-    return _line(context, replace(invocation, argv=["taorun", *argv]))
+    return _line(context, invocation._replace(argv=["taorun", *argv]))
 
 
 def _spec_on_disk(job: Job) -> bytes | None:
@@ -46,7 +45,7 @@ def _spec_on_disk(job: Job) -> bytes | None:
 
 
 def _in_record(context: Context, folder: str) -> Layout:
-    return own_layout(context.job, context.journal.folder / folder, f"/taorun/{context.run.id}")
+    return own_layout(context.job, context.journal.folder / folder, context.run.id)
 
 
 def _keep(context: Context, edits: list[Edit], layout: Layout) -> Invocation | None:
@@ -97,5 +96,5 @@ def _beside_results(job: Job, results: str | None, spec: bytes, layout: Layout) 
                 continue
         except OSError:
             return None
-        return replace(layout, spec=path, spec_inside=str(Path(results or "", path.name)), mount=None)
+        return layout._replace(spec=path, spec_inside=str(Path(results or "", path.name)), mount=None)
     return None

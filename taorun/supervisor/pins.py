@@ -1,7 +1,6 @@
 """A value that was set for a run stays as given: a remedy that would change it is passed over."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from taorun.options import Options
 from taorun.remedy.decide import decide
@@ -25,9 +24,9 @@ def decide_around_pins(
         if (setting := broken_pin(settings, decision.plan)) is None:
             return decision
         if remedy := STEPS[decision.step].remedy:
-            facts = replace(facts, out_of_reach={**facts.out_of_reach, remedy: f"{setting} {STAYS_AS_GIVEN}"})
+            facts = facts._replace(out_of_reach={**facts.out_of_reach, remedy: f"{setting} {STAYS_AS_GIVEN}"})
         elif facts.can_choose_gpus:  # a move to other cards
-            facts = replace(facts, can_choose_gpus=False)
+            facts = facts._replace(can_choose_gpus=False)
         else:
             return decision
 

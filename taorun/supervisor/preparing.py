@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 
 
 def catalogue_for(options: Options) -> "Catalogue":
-    from taorun.diagnose import SignatureError, load_catalogue, parse_user_signatures
+    from taorun.diagnose import Catalogue, SignatureError, parse_user_signatures
 
     try:
-        return load_catalogue(
+        return Catalogue(
             [each for tables, path in options.signatures for each in parse_user_signatures(tables, path)]
         )
     except SignatureError as error:

@@ -7,7 +7,6 @@ import os
 from collections.abc import Callable
 
 from taorun.host.signals import Signals
-from taorun.supervisor.apart import CANCELLED, follow_lifeline
 
 
 def under_jupyter() -> bool:
@@ -16,6 +15,8 @@ def under_jupyter() -> bool:
 
 def behind_a_shield(supervise: Callable[[], int]) -> int:
     """Forks. This process only passes signals on, and may die; the other supervises, and outlives it."""
+    from taorun.supervisor.apart import CANCELLED, follow_lifeline
+
     lifeline, held_end = os.pipe()
     pid = os.fork()
     if not pid:

@@ -1,12 +1,9 @@
 """From a parsed command to a supervised run, new or resumed."""
 
 import os
-import socket
 import time
-import uuid
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import asdict
 
 from taorun import __version__
 from taorun.diagnose import Catalogue
@@ -38,7 +35,7 @@ _UNRECORDED_OPTIONS = ("notify", "on_event", "detach", "dry_run", "signatures")
 
 
 def new_run_id() -> str:
-    return uuid.uuid4().hex[:8]
+    return os.urandom(4).hex()
 
 
 def masker_for(job: Job, options: Options) -> Masker:
@@ -94,10 +91,10 @@ def describe_trouble(settings: Settings) -> str | None:
 
 
 def _record_beginning(context: Context, *, is_resumed: bool) -> None:
-    job, options = context.job, asdict(context.options)
+    job, options = context.job, context.options._asdict()
     state = {
         "pid": os.getpid(),
-        "host": socket.gethostname(),
+        "host": os.uname().nodename,
         "version": __version__,
         "options": {name: value for name, value in options.items() if name not in _UNRECORDED_OPTIONS},
     }

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import socket
 from collections.abc import Collection
 from contextlib import suppress
 from urllib.parse import quote
@@ -24,7 +23,7 @@ class Claims:
         with suppress(OSError):  # no room, or a file system without locks
             make_private_folder(self._folder)
             # Several machines may share the records.
-            path = self._folder / quote(f"{socket.gethostname()}-{name_on_host}", safe="")
+            path = self._folder / quote(f"{os.uname().nodename}-{name_on_host}", safe="")
             self._held[gpu] = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
             try:
                 fcntl.flock(self._held[gpu], fcntl.LOCK_EX | fcntl.LOCK_NB)

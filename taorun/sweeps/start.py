@@ -3,7 +3,7 @@
 import importlib.util
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from taorun.errors import UsageError
@@ -45,7 +45,7 @@ def run_sweep(
     job = assign(load_job(parse_here(definition.command)), options.set)
     design, masker = design_sweep(definition, job), masker_for(job, options)
     name = options.name or definition.name
-    order = Order(name, definition.command, replace(options, reuse=definition.reuse), fingerprint(job))
+    order = Order(name, definition.command, options._replace(reuse=definition.reuse), fingerprint(job))
     ledger = Ledger(sweep_id_of(definition.file or masker.words([name, *definition.command])), masker)
     if options.dry_run:
         _enrol(ledger, design, order)

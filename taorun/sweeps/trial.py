@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from taorun.errors import UsageError
@@ -45,7 +45,7 @@ def run_trial(order: Order, trial: Trial, gpus: Sequence[int] | None, tell: Tell
     values = sorted(trial.values.items(), key=lambda item: "." in item[0])
     assignments = [*order.options.set, *(assignment(key, value) for key, value in values)]
     assignments += _placement(assign(typed, assignments), trial, gpus)
-    options = replace(order.options, name=f"{order.name}-{trial.number}", set=tuple(assignments), gpu_pool=())
+    options = order.options._replace(name=f"{order.name}-{trial.number}", set=tuple(assignments), gpu_pool=())
 
     store = Store()
     earlier = store.read(trial.id) if store.folder(trial.id).is_dir() and trial.id in store.ids() else None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from taorun.tao.specs import Value
 
@@ -31,8 +31,7 @@ _FLAG = re.compile(r"--?[A-Za-z]")
 _OVERRIDE = re.compile(r"(\+{0,2})([A-Za-z_][\w.]*)=(.*)", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class _Use:
+class _Use(NamedTuple):
     """One flag or override, as typed."""
 
     name: str
@@ -43,8 +42,7 @@ class _Use:
     values: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Arguments:
+class Arguments(NamedTuple):
     words: tuple[str, ...]
 
     def has(self, name: str) -> bool:

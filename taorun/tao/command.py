@@ -4,9 +4,8 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from taorun.errors import UsageError
 from taorun.tao.arguments import Arguments
@@ -31,8 +30,7 @@ _PREFIXES = ("sudo", "env", "exec", "nice", "nohup", "stdbuf", "time", "timeout"
 _MOST_LAYERS = 16
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(NamedTuple):
     argv: tuple[str, ...]  # the first attempt
     layers: tuple[Layer, ...]  # outermost first
     inner: tuple[str, ...]  # NET ACTION ARGUMENTS
@@ -184,7 +182,7 @@ def _peel(command: Command, grammar: Grammar | None = None) -> Command:
 
 
 def _enter(command: Command, layer: Layer, inner: Sequence[str], site: Site) -> Command:
-    return replace(command, layers=(*command.layers, layer), inner=tuple(inner), site=site)
+    return command._replace(layers=(*command.layers, layer), inner=tuple(inner), site=site)
 
 
 def _peel_prefix(command: Command) -> Command:
@@ -226,7 +224,7 @@ def _peel_script(command: Command) -> Command:
             first += 1
         tokens, inner = tokens[first:], inner[first:]
         if inner[:1] == ["cd"]:
-            site = replace(site, cwd=_change_folder(site.cwd, inner[-1]))
+            site = site._replace(cwd=_change_folder(site.cwd, inner[-1]))
         elif inner:
             spellings = {word: token.spelling for word, token in zip(inner, tokens, strict=True)}
             head, tail = script[: tokens[0].start], script[tokens[-1].end :]
@@ -266,5 +264,5 @@ def _peel_launcher(command: Command, grammar: Grammar | None) -> Command:
         site = mounts_file.site(host, Arguments(tuple(inner)).texts("--volume"))
     except MountsError as error:
         mounts_file, site = None, Site({}, None, ())
-        command = replace(command, trouble=f"cannot use the mounts file {path}: {error}")
+        command = command._replace(trouble=f"cannot use the mounts file {path}: {error}")
     return _enter(command, Launcher(words[:own], spellings, True, mounts_file), inner, site)

@@ -3,8 +3,8 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from taorun.tao.site import DOCKER_DEFAULT_SHM, Mount, Site, size_in_bytes
 
@@ -18,16 +18,14 @@ _SWITCHES = {
 _LONG = {"-d": "--detach", "-e": "--env", "-v": "--volume", "-w": "--workdir"}
 
 
-@dataclass(frozen=True)
-class _Option:
+class _Option(NamedTuple):
     name: str
     value: str
     start: int
     end: int
 
 
-@dataclass(frozen=True)
-class DockerRun:
+class DockerRun(NamedTuple):
     client: tuple[str, ...]  # `docker` and its own options, such as -H
     verb: tuple[str, ...]  # `run` or `container run`
     options: tuple[str, ...]

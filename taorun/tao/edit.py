@@ -1,8 +1,7 @@
 """One changed value."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from taorun.tao.arguments import Arguments
 from taorun.tao.specs import Spec, Value
@@ -13,8 +12,7 @@ if TYPE_CHECKING:
 Place = Literal["spec", "arguments", "env", "container"]
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(NamedTuple):
     remedy: str
     place: Place
     setting: str

@@ -1,8 +1,8 @@
 """From edits to what is really started: a command line, variables and derived files."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from taorun.tao.command import Command
 from taorun.tao.edit import Edit, edited_arguments, edited_spec
@@ -12,15 +12,13 @@ from taorun.tao.site import Mount
 from taorun.tao.specs import Spec
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(NamedTuple):
     argv: list[str]
-    env: dict[str, str] = field(default_factory=dict)  # on top of taorun's own
-    files: dict[Path, bytes] = field(default_factory=dict)  # to be written first
+    env: Mapping[str, str] = {}  # on top of taorun's own
+    files: Mapping[Path, bytes] = {}  # to be written first
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """Where derived files go."""
 
     spec: Path  # on the host
@@ -30,13 +28,13 @@ class Layout:
     id_file: Path | None = None
 
 
-def own_layout(job: Job, folder: Path, mount_point: str, id_file: Path | None = None) -> Layout:
+def own_layout(job: Job, folder: Path, run_id: str, id_file: Path | None = None) -> Layout:
     """Derived files in a folder of taorun's own, since users' folders are often read-only or root's."""
     spec = folder / "spec" / (job.spec_path.name if job.spec_path else "spec")
     if job.site.mounts is None:
         return Layout(spec, str(spec), None, folder / "mounts.json", id_file)
-    mount = Mount(spec.parent, mount_point)
-    return Layout(spec, f"{mount_point}/{spec.name}", mount, folder / "mounts.json", id_file)
+    mount = Mount(spec.parent, f"/taorun/{run_id}")
+    return Layout(spec, f"{mount.destination}/{spec.name}", mount, folder / "mounts.json", id_file)
 
 
 def derive_spec(job: Job, edits: Sequence[Edit]) -> Spec | None:

@@ -3,9 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from difflib import get_close_matches
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from taorun.errors import UsageError
 from taorun.tao.arguments import FLAGS, flag_named
@@ -36,8 +34,7 @@ _FLAG_KINDS: dict[str, Kind] = {
 }
 
 
-@dataclass(frozen=True)
-class Knob:
+class Knob(NamedTuple):
     key: str  # as the user named it
     setting: str  # a path in the spec, or a flag
     kind: Kind
@@ -155,5 +152,7 @@ def _fits(value: object, kind: Kind) -> bool:
 
 def _nearest(key: str, known: list[str]) -> str:
     """People also give only the end of a path."""
+    from difflib import get_close_matches
+
     ending = [path for path in known if path.endswith(f".{key}")]
     return (ending or get_close_matches(key, known, n=1, cutoff=0))[0]

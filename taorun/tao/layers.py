@@ -3,8 +3,8 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from taorun.tao.docker_run import DockerRun
 from taorun.tao.mounts import MountsFile
@@ -14,19 +14,17 @@ from taorun.tao.shell import respell
 from taorun.tao.site import Mount
 
 
-@dataclass(frozen=True)
-class Extras:
+class Extras(NamedTuple):
     """What a container needs beyond the typed command."""
 
     mount: Mount | None = None
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = {}
     shm_size: str | None = None
     id_file: Path | None = None  # where Docker is to write the container's id
     is_rerun: bool = False
 
 
-@dataclass(frozen=True)
-class Prefix:
+class Prefix(NamedTuple):
     """`sudo`, `env A=B`, `nice` and the like."""
 
     words: tuple[str, ...]
@@ -43,8 +41,7 @@ class Prefix:
         return [*self.words, *inner]
 
 
-@dataclass(frozen=True)
-class Script:
+class Script(NamedTuple):
     """`bash -c SCRIPT`, with the job as one command of the script."""
 
     shell: tuple[str, ...]
@@ -68,8 +65,7 @@ class Script:
         ]
 
 
-@dataclass(frozen=True)
-class Container:
+class Container(NamedTuple):
     """`docker run ... IMAGE`."""
 
     run: DockerRun
@@ -84,8 +80,7 @@ class Container:
         return [*self.run.spell(extras.mount, extras.env, options), *inner[self.entrypoint :]]
 
 
-@dataclass(frozen=True)
-class Sandbox:
+class Sandbox(NamedTuple):
     """`apptainer exec ... IMAGE`, `enroot start ... NAME` and the like."""
 
     words: tuple[str, ...]
@@ -97,8 +92,7 @@ class Sandbox:
         return [*(with_mount(self.words, extras.mount) if extras.mount else self.words), *inner]
 
 
-@dataclass(frozen=True)
-class Launcher:
+class Launcher(NamedTuple):
     """`tao [model]`. It joins its arguments unquoted and hands them to a shell: two in Docker mode."""
 
     words: tuple[str, ...]

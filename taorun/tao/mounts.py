@@ -3,9 +3,8 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from taorun.tao.shell import expand
 from taorun.tao.site import DOCKER_DEFAULT_SHM, Mount, Site, size_in_bytes
@@ -17,8 +16,7 @@ class MountsError(ValueError):
     pass
 
 
-@dataclass(frozen=True)
-class MountsFile:
+class MountsFile(NamedTuple):
     path: Path
     content: Mapping[str, Any]
 

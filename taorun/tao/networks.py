@@ -1,18 +1,16 @@
 """Network profiles, read from networks.toml."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from taorun.tomlfile import read_toml
 
 Settings = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Network:
+class Network(NamedTuple):
     """Where a network keeps things. Of several settings, those that the job holds are used."""
 
     name: str

@@ -1,11 +1,9 @@
 """What taorun may change about a job, in terms that hold for every network."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """The settings of one attempt. None is a setting that the job lacks or that is out of reach."""
 
     batch: int | None = None
@@ -27,8 +25,7 @@ class Plan:
         return (self.batch or 1) * (self.accumulation or 1) * len(self.gpus)
 
 
-@dataclass(frozen=True)
-class Checkpoint:
+class Checkpoint(NamedTuple):
     folder: str  # the results folder that holds it, as the job sees it
     name: str  # below that folder
     epoch: int  # the last one that went into it, from 1
@@ -46,8 +43,7 @@ class Checkpoint:
         return self.epoch, self.step
 
 
-@dataclass(frozen=True)
-class Footing:
+class Footing(NamedTuple):
     """Where an attempt writes, and what it starts from."""
 
     results: str | None  # as the job sees it

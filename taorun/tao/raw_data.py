@@ -1,11 +1,11 @@
 """The image and label folders behind TFRecords: reading those instead is how DALI is turned off."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from taorun.tao.edit import Edit, edit
 from taorun.tao.job import Job
@@ -21,8 +21,7 @@ class NoRawDataError(Exception):
     """Says why, and what is needed."""
 
 
-@dataclass(frozen=True)
-class RawData:
+class RawData(NamedTuple):
     """Both as the job sees them."""
 
     images: str
@@ -46,7 +45,7 @@ def find_raw_data(job: Job, given: tuple[str, ...] | None) -> list[RawData]:
     return found
 
 
-def dali_edits(job: Job, raw_data: list[RawData]) -> Iterator[Edit]:
+def dali_edits(job: Job, raw_data: Sequence[RawData]) -> Iterator[Edit]:
     for source, folders in zip(_sources(job), raw_data, strict=True):
         yield edit(job, "dali", f"{source}.image_directory_path", folders.images)
         yield edit(job, "dali", f"{source}.label_directory_path", folders.labels)

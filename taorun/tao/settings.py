@@ -1,8 +1,8 @@
 """Between a plan and a job: reading the one as typed, and the edits that make the other."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from taorun.tao.assignments import is_pinned
 from taorun.tao.edit import Edit, edit
@@ -23,14 +23,11 @@ _FULL_PRECISION: dict[Value, Value] = {
 }
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     job: Job
     typed: Plan
-    out_of_reach: Mapping[str, str] = field(
-        default_factory=dict
-    )  # a remedy that would apply, and why it can't
-    raw_data: list[RawData] = field(default_factory=list)
+    out_of_reach: Mapping[str, str] = {}  # a remedy that would apply, and why it can't
+    raw_data: Sequence[RawData] = ()
 
     def edits(self, plan: Plan, footing: Footing) -> list[Edit]:
         """Every difference from the job as typed."""
@@ -40,7 +37,7 @@ class Settings:
     def _size_edits(self, plan: Plan) -> Iterator[Edit]:
         job, typed, network = self.job, self.typed, self.job.network
         if plan.batch != typed.batch and job.batch_setting:
-            yield replace(edit(job, "batch", job.batch_setting, plan.batch), old=typed.batch)
+            yield edit(job, "batch", job.batch_setting, plan.batch)._replace(old=typed.batch)
         if plan.eval_batch != typed.eval_batch and job.eval_batch_setting:
             yield edit(job, "batch", job.eval_batch_setting, plan.eval_batch)
         if plan.gpus != typed.gpus:

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 _SUBSTITUTION = r"\$\((?:[^()]|\([^()]*\))*\)|`[^`]*`"
 _DOUBLE_QUOTED = r'"(?:[^"\\]|\\.)*"'
@@ -23,8 +23,7 @@ _WORKING_FOLDER = re.compile(r"\$\(pwd\)|`pwd`")
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Token:
+class Token(NamedTuple):
     spelling: str
     start: int
     end: int

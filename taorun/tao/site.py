@@ -3,22 +3,20 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from taorun.tao.shell import is_unresolved
 
 DOCKER_DEFAULT_SHM = 64 << 20
 
 
-@dataclass(frozen=True)
-class Mount:
+class Mount(NamedTuple):
     source: Path | None  # None for a named volume, whose files the host cannot see
     destination: str
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(NamedTuple):
     env: Mapping[str, str]
     cwd: str | None  # None where only the image knows
     mounts: tuple[Mount, ...] | None = None  # None outside a container that taorun starts
@@ -32,7 +30,7 @@ class Site:
         return self.mounts is not None and self.has_engine
 
     def with_env(self, variables: Mapping[str, str]) -> "Site":
-        return replace(self, env={**self.env, **variables})
+        return self._replace(env={**self.env, **variables})
 
     def to_host(self, path: str) -> Path | None:
         """Where the host has one of the job's paths, or None if nowhere that can be told."""

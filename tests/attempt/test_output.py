@@ -1,11 +1,13 @@
 from taorun.attempt.files import StatusFiles
 from taorun.attempt.output import Output
-from taorun.diagnose import Scanner, load_catalogue
+from taorun.diagnose import Catalogue
+from taorun.diagnose.scanner import Scanner
 
 
 def output_of(*chunks):
     log, notes = bytearray(), []
-    output = Output(load_catalogue(), log.extend, notes.append)
+    output = Output(Catalogue(), log.extend, notes.append)
+    output.start_scanning()
     for stream, data in chunks:
         output.add(stream, data)
     output.finish()
@@ -41,6 +43,20 @@ def test_a_fault_in_a_detector_leaves_the_log_and_the_exit_status(monkeypatch):
     output, log, notes = output_of((1, b"a\n"))
     assert (log, len(notes), output.fatal_kind) == (b"a\n", 1, None)
     assert [output.diagnose(status).outcome for status in (0, 1)] == ["succeeded", "failed"]
+
+
+def test_detectors_that_cannot_load_leave_the_log(monkeypatch):
+    monkeypatch.setattr(Catalogue, "trigger", property(lambda _: 1 / 0))
+    output, log, notes = output_of((1, b"a\n"))
+    assert (log, len(notes), output.fatal_kind) == (b"a\n", 1, None)
+    assert [output.diagnose(status).outcome for status in (0, 1)] == ["succeeded", "failed"]
+
+
+def test_quick_lines_are_read_a_few_at_a_time_and_not_all_at_the_tick():
+    output, _, _ = output_of()
+    for step in range(1, 101):
+        output.add(1, b"%d/999 [=>..] - loss: 2.0\n" % step)
+    assert output.progress.step > 80
 
 
 def test_only_this_attempts_status_records_count(tmp_path):

@@ -2,7 +2,7 @@ import pytest
 
 from taorun.attempt.output import Output
 from taorun.attempt.scores import score_in_record, scores_in_log
-from taorun.diagnose import load_catalogue
+from taorun.diagnose import Catalogue
 from tests.shared_data import DATA, needs_shared
 
 
@@ -36,7 +36,8 @@ def test_a_classs_precision_is_no_score():
     [("ssd-1", 0.676), ("detectnet_v2-1", 92.2268), ("faster_rcnn-1", 0.7112), ("classification_tf1-1", 1)],
 )
 def test_the_last_score_in_a_real_log(name, last):
-    output = Output(load_catalogue(), log=lambda _: None, note=print)
+    output = Output(Catalogue(), log=lambda _: None, note=print)
+    output.start_scanning()
     output.add(1, (DATA / "healthy" / f"{name}.log").read_bytes())
     output.finish()
     assert output.take_scores()[-1].value == last

@@ -1,5 +1,6 @@
 """What the benchmarks share: a scratch machine whose only job is `net train`, and sample output."""
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import taorun
 from taorun.standin.scripts import write_executable
 
 MB = 1_000_000
@@ -49,6 +51,8 @@ class Bench:
         return subprocess.Popen(command, cwd=self.folder, env=self.env, **quiet | streams)
 
     def seconds(self, command, *, out="out", statuses=(0,)):
+        for stale in ("out", "log", "typescript"):  # emptying a large file takes time
+            (self.folder / stale).unlink(missing_ok=True)
         with (self.folder / out).open("wb") as file:
             began = time.perf_counter()
             status = self.start(command, stdout=file, stderr=subprocess.DEVNULL).wait()
@@ -65,6 +69,7 @@ class Bench:
 
 @contextmanager
 def bench():
+    compileall.compile_dir(Path(taorun.__file__).parent, quiet=1)  # as an installer does
     with tempfile.TemporaryDirectory() as name:
         yield Bench(Path(name))
 

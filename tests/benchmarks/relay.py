@@ -6,26 +6,29 @@ import random
 import sys
 from statistics import median
 
-from taorun.diagnose import load_catalogue
-from tests.benchmarks.bench import MB, SCRIPT, SUPERVISED, bench, report, training_output
+from taorun.diagnose import Catalogue
+from tests.benchmarks.bench import MB, SCRIPT, SUPERVISED, TAORUN, bench, report, training_output
 from tests.benchmarks.explain import literals
 
 ROUNDS = 3
 # The least that any Python relay with these signatures must do: read, write twice, and one RE2 pass.
 BARE_LOOP = """
-import os, pty, tty
-from taorun.diagnose import load_catalogue
+import os, pty, sys, tty
+from taorun.diagnose import Catalogue
 pid, terminal = pty.fork()
 if not pid:
     tty.setraw(1)
     os.execvp("net", ["net"])
 log = os.open("log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
-trigger, batch = load_catalogue().trigger, bytearray()
+trigger, batch = Catalogue().trigger, bytearray()
 try:
     while chunk := os.read(terminal, 65536):
         batch += chunk
         if len(batch) > 65536:
-            os.write(1, batch), os.write(log, batch), trigger.search(bytes(batch)), batch.clear()
+            os.write(1, batch), os.write(log, batch)
+            if "search" in sys.argv:
+                trigger.search(batch)
+            batch.clear()
 except OSError:
     pass
 """
@@ -33,7 +36,7 @@ except OSError:
 
 def near_misses():
     lines = (f"{each[:-4]}#\n".encode() for each in literals() if len(each) > 20)
-    trigger = load_catalogue().trigger
+    trigger = Catalogue().trigger
     return b"".join(line for line in lines if not trigger.search(line))
 
 
@@ -48,13 +51,7 @@ HOSTILE = {
 def main():
     with bench() as machine:
         machine.set_job("exec cat data")
-        usual = compare(machine, "relay of training output, 500 MB", training_output(), 500)
-        bare = [sys.executable, "-c", BARE_LOOP]
-        pairs = [(500 / machine.seconds(bare), 500 / machine.seconds(SCRIPT)) for _ in range(ROUNDS)]
-        report("  a bare Python loop with one RE2 pass", *map(median, zip(*pairs, strict=True)), "MB/s")
-        (machine.folder / "taorun.toml").write_text(nine_times_more_signatures())
-        report("  with ten times the signatures, against the above", speed(machine, 500), usual, "MB/s")
-        (machine.folder / "taorun.toml").unlink()
+        throughput(machine, 500)
         compare(machine, "relay of training output, 100 MB", training_output(), 100)
         report("  peak memory", machine.peak_mb(), unit="MB")
         for name, block in HOSTILE.items():
@@ -67,16 +64,36 @@ def main():
         report("peak memory after 10 GB of training output", machine.peak_mb(), unit="MB")
 
 
+def throughput(machine, megabytes):
+    """In turns and many times, since the scheduler alone can halve any of these."""
+    machine.fill(training_output(), megabytes)
+    (machine.folder / "more.toml").write_text(nine_times_more_signatures())
+    rounds = [
+        (
+            megabytes / machine.seconds(SCRIPT),
+            speed(machine, megabytes),
+            speed(machine, megabytes, "--config", "more.toml"),
+            megabytes / machine.seconds([sys.executable, "-c", BARE_LOOP, "search"]),
+            megabytes / machine.seconds([sys.executable, "-c", BARE_LOOP]),
+        )
+        for _ in range(3 * ROUNDS)
+    ]
+    peer, ours, tenfold, searching, copying = map(median, zip(*rounds, strict=True))
+    report(f"relay of training output, {megabytes} MB", ours, peer, "MB/s")
+    report("  with ten times the signatures, against the above", tenfold, ours, "MB/s")
+    report("  a bare Python loop with one RE2 pass", searching, peer, "MB/s")
+    report("  the same loop without RE2", copying, peer, "MB/s")
+
+
 def compare(machine, what, block, megabytes):
     machine.fill(block, megabytes)
-    pairs = [(megabytes / machine.seconds(SCRIPT), speed(machine, megabytes, 1)) for _ in range(ROUNDS)]
+    pairs = [(megabytes / machine.seconds(SCRIPT), speed(machine, megabytes)) for _ in range(ROUNDS)]
     peer, ours = map(median, zip(*pairs, strict=True))
     report(what, ours, peer, "MB/s")
-    return ours
 
 
-def speed(machine, megabytes, rounds=ROUNDS):
-    seconds = median(machine.seconds(SUPERVISED) for _ in range(rounds))
+def speed(machine, megabytes, *options):
+    seconds = machine.seconds([*TAORUN, *options, "net", "train"])
     assert filecmp.cmp(machine.folder / "out", machine.folder / "data", shallow=False), "not relayed whole"
     machine.forget_runs()
     return megabytes / seconds
@@ -85,7 +102,7 @@ def speed(machine, megabytes, rounds=ROUNDS):
 def nine_times_more_signatures():
     """New messages, made of the real ones' words."""
     words, shuffler = sorted({word for each in literals() for word in each.split()}), random.Random(0)
-    messages = (" ".join(shuffler.sample(words, 4)) for _ in range(9 * len(load_catalogue().signatures)))
+    messages = (" ".join(shuffler.sample(words, 4)) for _ in range(9 * len(Catalogue().signatures)))
     return "".join(f'[[signatures]]\nkind = "other"\nliteral = {json.dumps(each)}\n' for each in messages)
 
 

@@ -10,7 +10,7 @@ from tests.benchmarks.bench import bench, report
 from tests.rig.launchers import NEW, LauncherStage, installed
 from tests.rig.nvml import Nvml
 
-ROUNDS = 11
+ROUNDS = 31
 TAORUN = [sys.executable, "-m", "taorun", "--retry-delay", "0"]
 # Stands where the launcher would: the time that the launcher itself takes is not taorun's.
 JOB = """
@@ -19,7 +19,6 @@ for word; do case $word in *.txt) spec=$word ;; esac; done
 grep -q 'gpu: 8' "$spec" && echo 'Training finished successfully.' && exit 0
 echo 'Ran out of GPU memory'; date +%s.%N >> times; exit 1
 """
-LIBRARIES = "import pexpect, psutil, pynvml, re2, structlog"
 
 
 def main():
@@ -28,17 +27,9 @@ def main():
         (machine.folder / "spec.txt").write_text("training_config { batch_size_per_gpu: 16 }")
         write_executable(machine.folder / "bin" / "tao", f"#!/bin/sh\n{JOB}")
         (machine.folder / "lib").symlink_to(installed(NEW).folder / "lib")  # where its release is read
-        rounds = [
-            (
-                *one_run(machine),
-                seconds(["tao", "--help"], stage.env),
-                seconds([sys.executable, "-c", LIBRARIES]),
-            )
-            for _ in range(ROUNDS)
-        ]
-        start, retry, peer, floor = (1000 * median(column) for column in zip(*rounds, strict=True))
+        rounds = [(*one_run(machine), seconds(["tao", "--help"], stage.env)) for _ in range(ROUNDS)]
+        start, retry, peer = (1000 * median(column) for column in zip(*rounds, strict=True))
         report("typed to job started, against tao --help", start, peer, "ms")
-        report("  Python importing taorun's five libraries, alone", floor, peer, "ms")
         report("failure to retry, against tao --help", retry, peer, "ms")
 
 
@@ -50,7 +41,7 @@ def one_run(machine):
     return started - typed, retried - failed
 
 
-def seconds(command, env=None):
+def seconds(command, env):
     began = time.perf_counter()
     subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=True)
     return time.perf_counter() - began

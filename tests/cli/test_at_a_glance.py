@@ -102,6 +102,15 @@ def test_show_has_the_diffs_the_metric_and_a_command_that_needs_no_taorun(user_w
     assert user.stage.calls()[-1].settings == user.stage.calls()[-2].settings
 
 
+def test_a_new_scratch_folder_is_no_change_to_the_command(user):
+    (user.stage.folder / "spec.yaml").write_text("dataset: {batch_size: 4}\n")
+    user.write_program("dino", "sys.exit(0 if ': 1' in open(sys.argv[3]).read() else 'CUDA out of memory')")
+    user.run("dino", "train", "-e", "spec.yaml")
+    story = user.run("show").stdout.decode()
+    assert len(user.show()["attempts"]) == 3
+    assert story.count("-e $SCRATCH/spec/spec.yaml") == 1
+
+
 def test_a_key_in_the_spec_is_brought_by_the_pasted_command(user):
     (user.stage.folder / "spec.yaml").write_text(
         "encryption_key: a-long-model-key\ndataset: {batch_size: 2}\n"

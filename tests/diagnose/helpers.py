@@ -1,6 +1,7 @@
-from taorun.diagnose import Scanner, load_catalogue
+from taorun.diagnose import Catalogue
+from taorun.diagnose.scanner import Scanner
 
-CATALOGUE = load_catalogue()
+CATALOGUE = Catalogue()
 OOM = "RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB\n"
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 3, in main\n    fit()\n'
 

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from taorun.diagnose import Evidence, LogError, explain_stream, notebook
+from taorun.diagnose import Evidence, notebook
+from taorun.diagnose.explain import explain_stream
+from taorun.diagnose.logfile import LogError
 from tests.diagnose.helpers import CATALOGUE, OOM, steps
 
 # Both the progress and the message need the start of their lines.
@@ -105,3 +107,10 @@ def test_a_notebook_over_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(notebook, "MAX_NOTEBOOK_MB", 0)
     with pytest.raises(LogError, match="over 0 MB"):
         explain(FORMS["notebook"])
+
+
+def test_a_log_that_is_searched_in_threads_is_still_read_in_order():
+    survived = "".join(f"Epoch {epoch}/99\n{OOM}{steps(1, 9000)}" for epoch in range(1, 13))
+    diagnosis = explain_stream(io.BytesIO(f"{survived}{OOM}".encode()), CATALOGUE)
+    assert (diagnosis.kind, diagnosis.evidence) == ("gpu_oom", (Evidence(37, OOM.strip()),))
+    assert explain_stream(io.BytesIO(survived.encode()), CATALOGUE).outcome == "unknown"

@@ -70,6 +70,11 @@ def test_a_flood_ends_at_the_right_place_and_clears_an_alarm():
     assert scanner.diagnose(1).kind == "unknown"
 
 
+@pytest.mark.parametrize("after", range(65_520, 65_540))
+def test_an_epochs_header_is_found_however_far_back_in_a_flood(after):
+    assert scan("Epoch 3/9\n" + "each epoch is long\n" * 9 + "x" * (after - 177) + "\n").progress.epoch == 3
+
+
 @pytest.mark.parametrize("before", [65_520, 65_530, 200_000])
 def test_a_message_inside_an_endless_line_is_found_and_quoted_briefly(before):
     (evidence,) = scan("x" * before + OOM.strip() + "y" * 200_000, chunk=4096).diagnose(1).evidence

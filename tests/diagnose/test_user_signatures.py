@@ -1,11 +1,11 @@
 import pytest
 
-from taorun.diagnose import SignatureError, load_catalogue, parse_user_signatures
+from taorun.diagnose import Catalogue, SignatureError, parse_user_signatures
 from tests.diagnose.helpers import OOM, scan
 
 
 def scan_with(table, output):
-    return scan(output, catalogue=load_catalogue(parse_user_signatures([table], "my.toml")))
+    return scan(output, catalogue=Catalogue(parse_user_signatures([table], "my.toml")))
 
 
 def test_a_new_kind_stops_and_outranks_the_built_in_ones():
@@ -52,7 +52,7 @@ def test_a_bad_signature_is_refused_in_one_line(tables, named):
 
 def test_thousands_of_signatures_get_the_memory_that_keeps_re2_fast():
     few, many = (
-        load_catalogue(
+        Catalogue(
             parse_user_signatures(
                 [{"kind": "own", "literal": f"fault {n} of mine"} for n in range(count)], "f"
             )

@@ -1,6 +1,5 @@
 """TAO's own Hydra schemas take what the remedies make of NVIDIA's tutorial commands."""
 
-from dataclasses import replace
 from functools import reduce
 
 import pytest
@@ -25,8 +24,8 @@ def test_every_remedy_at_once(tmp_path):
         job = tutorial_job(folder, row, DATA / "tutorials" / row["spec"])
         settings = read_settings(job)
         typed = settings.typed
-        plan = replace(typed, batch=1, gpus=(1,), workers=1, rate_scale=0.5, amp=False)
-        plan = replace(plan, eval_batch=typed.eval_batch and 1, accumulation=typed.accumulation and 4)
+        plan = typed._replace(batch=1, gpus=(1,), workers=1, rate_scale=0.5, amp=False)
+        plan = plan._replace(eval_batch=typed.eval_batch and 1, accumulation=typed.accumulation and 4)
         footing = Footing("/fresh", "resume", Checkpoint("/old", "train/model_epoch_003_step_00040.pth", 4))
         (folder / "derived.yaml").write_bytes(derive_spec(job, settings.edits(plan, footing)).data)
         overrides = [word for word in retry(settings, plan, footing).argv if "=" in word]

@@ -1,10 +1,10 @@
-from dataclasses import replace
+from unittest.mock import ANY
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taorun.diagnose import load_catalogue
+from taorun.diagnose import Catalogue
 from taorun.options import REMEDIES, Options
 from taorun.remedy.decide import decide, ladders
 from taorun.remedy.steps import STEPS
@@ -14,7 +14,7 @@ from taorun.tao.plan import Plan
 GIB = 1 << 30
 FULL = Plan(16, 8, None, (0, 1, 2, 3), True, True, 8, 64 << 20, memory_growth=False, amp=True)
 FACTS = Facts(FULL, in_container=True)
-NO_REMEDY = Stop("gave_up", "no remedy is left")
+NO_REMEDY = Stop("gave_up", "no remedy is left", skipped=ANY)
 
 
 def climb(kind, facts=FACTS, options=None, **failure):
@@ -52,7 +52,7 @@ def test_each_ladder_from_top_to_bottom(kind, steps):
 
 @pytest.mark.parametrize(
     "kind",
-    [kind for kind in load_catalogue().kinds.values() if kind.name not in LADDERS],
+    [kind for kind in Catalogue().kinds.values() if kind.name not in LADDERS],
     ids=lambda k: k.name,
 )
 def test_every_other_kind_gets_one_attempt(kind):
@@ -62,7 +62,7 @@ def test_every_other_kind_gets_one_attempt(kind):
 
 
 def test_ladders_name_only_known_kinds_and_steps():
-    assert set(ladders()) <= set(load_catalogue().kinds)
+    assert set(ladders()) <= set(Catalogue().kinds)
     assert {step for ladder in ladders().values() for step, _ in ladder} == set(STEPS)
     assert {step.remedy for step in STEPS.values()} == {None, *REMEDIES}
 
@@ -167,8 +167,7 @@ def test_any_run_keeps_the_users_limits_and_repeats_no_plan(failures, denied, sa
             assert plan.dali <= history[-1].plan.dali
         if same_results:
             assert (
-                replace(
-                    FULL,
+                FULL._replace(
                     batch=plan.batch,
                     gpus=plan.gpus,
                     dali=plan.dali,

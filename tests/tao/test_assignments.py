@@ -1,7 +1,5 @@
 """`--set` on all three frameworks, and the remedies that it rules out."""
 
-from dataclasses import replace
-
 import pytest
 
 from taorun.options import Options
@@ -76,7 +74,7 @@ PINS = {
 def test_no_remedy_changes_a_set_value(tmp_path, network, spec, assignment, changed):
     settings = read_settings(assign(job_with(tmp_path, network, spec), [assignment]))
     history = [Tried(settings.typed, "failed", "gpu_oom")]
-    decision = decide_around_pins(settings, history, job_facts(settings), replace(Options(), scale_lr=True))
+    decision = decide_around_pins(settings, history, job_facts(settings), Options()._replace(scale_lr=True))
     edits = settings.edits(decision.plan, Footing(None)) if isinstance(decision, Start) else None
     assert (edits and [edit.setting for edit in edits]) == changed
 

@@ -1,6 +1,5 @@
 """Apptainer, Enroot and srun in front of the network, by the rules of their manuals."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -78,7 +77,7 @@ RETRIES = {
 @pytest.mark.parametrize("typed, expected", RETRIES.items(), ids=RETRIES)
 def test_a_retry_brings_its_spec_and_its_variables(tmp_path, typed, expected):
     settings = read_settings(job_behind(tmp_path, typed.format(tmp_path)))
-    invocation = retry(settings, replace(settings.typed, batch=8, peer_to_peer=False))
+    invocation = retry(settings, settings.typed._replace(batch=8, peer_to_peer=False))
     inner = "env NCCL_P2P_DISABLE=1 ssd train -e /taorun/id/spec.txt -r /in/out"
     assert " ".join(invocation.argv) == f"{expected.format(tmp_path)} {inner}"
     assert list(invocation.files.values()) == [SPEC.replace("16", "8").encode()]

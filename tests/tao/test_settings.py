@@ -1,7 +1,6 @@
 """From a job to its plan, and from a changed plan back to a command and a spec."""
 
 import re
-from dataclasses import replace
 
 import pytest
 
@@ -16,7 +15,7 @@ from tests.jobs import job_with, retry
 def changed(folder, line, spec, name="spec.yaml", footing=None, **plan):
     """The arguments after the spec, and the spec, of a retry."""
     settings = read_settings(job_with(folder, line, spec, name))
-    invocation = retry(settings, replace(settings.typed, **plan), footing)
+    invocation = retry(settings, settings.typed._replace(**plan), footing)
     return " ".join(invocation.argv[4:]), next(iter(invocation.files.values()), spec.encode()).decode()
 
 
@@ -156,7 +155,7 @@ def test_the_specs_shape_tells_which_checkpoints_to_expect(tmp_path, network, sp
 def test_a_schedule_with_one_value_set_is_left_alone(tmp_path):
     spec = 'train_batch_size: 4 total_steps: 9 learning_rate_steps: "[8]"'
     settings = read_settings(assign(job_with(tmp_path, "mask_rcnn", spec, "spec.txt"), ["total_steps=12"]))
-    edits = settings.edits(replace(settings.typed, batch=2), Footing(None))
+    edits = settings.edits(settings.typed._replace(batch=2), Footing(None))
     assert [each.setting for each in edits] == ["train_batch_size"]
 
 

@@ -1,7 +1,6 @@
 """NVIDIA's tutorial commands, with their derived specs read back by protobuf and OmegaConf."""
 
 import shlex
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -56,7 +55,7 @@ def test_the_batch_remedy(job, tmp_path):
         return
     assert "batch" not in settings.out_of_reach
     batch = settings.typed.batch // 2 or 2  # where it is 1 already, any other value shows the same
-    invocation = retry(settings, replace(settings.typed, batch=batch))
+    invocation = retry(settings, settings.typed._replace(batch=batch))
     retried, differences = reread(job, invocation, tmp_path)
     [(path, value)] = [item for item in differences.items() if item[0] not in COUNTED_IN_STEPS]
     assert value == batch == read_settings(retried).typed.batch
@@ -74,7 +73,7 @@ def test_the_gpu_remedy(job, tmp_path, row):
         job = tutorial_job(tmp_path / "four", {**row, "command": row["command"] + more}, job.spec_path)
     settings = read_settings(job)
     assert len(settings.typed.gpus) >= 4
-    retried, differences = reread(job, retry(settings, replace(settings.typed, gpus=(0, 1))), tmp_path)
+    retried, differences = reread(job, retry(settings, settings.typed._replace(gpus=(0, 1))), tmp_path)
     assert typed_gpus(retried) == (0, 1)
     assert retried.count("--gpus") in (None, 2)
     assert retried.value("--gpu_index") in (None, [0, 1])

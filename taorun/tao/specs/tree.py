@@ -9,21 +9,21 @@ Atom: TypeAlias = str | int | float | bool | None
 Value: TypeAlias = Atom | list["Value"]
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Node:
     start: int
     end: int
     aliases: list[Alias] = field(default_factory=list, kw_only=True)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Scalar(Node):
     value: Atom
     style: str = ""  # the opening quote, YAML's | or >, or nothing for a bare word
     lead: str = ""  # what must be written before a value where YAML has none
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Sequence(Node):
     items: list[Node]
     bracketed: bool = True
@@ -38,14 +38,14 @@ class Field(NamedTuple):
     node: Node
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Block(Node):
     fields: list[Field]
     children: dict[str, Node]  # what each name means, after repeats and merges
     bracketed: bool = True
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Repeated(Node):
     """Every occurrence of one name in a protobuf block."""
 
@@ -53,14 +53,14 @@ class Repeated(Node):
     items: list[Node]
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Alias(Node):
     """YAML's `*name`."""
 
     target: Node
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Merged(Alias):
     """A value that a YAML block inherits through `<<`, and so has no text for."""
 
