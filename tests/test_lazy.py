@@ -14,7 +14,7 @@ sys.addaudithook(lambda event, _: event == "os.forkpty" and print(*sys.modules, 
 
 
 def test_the_job_starts_before_the_heavy_imports(user_with, tmp_path):
-    user = user_with()
+    user = user_with("container")
     (tmp_path / "site").mkdir()
     (tmp_path / "site" / "sitecustomize.py").write_text(TELL_WHAT_IS_LOADED)
     (tmp_path / "site" / "rich.py").touch()  # the launcher's environment has it

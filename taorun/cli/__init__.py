@@ -28,7 +28,7 @@ COMMANDS = {
 
 
 def main() -> int:
-    gc.set_threshold(50_000)  # imports leave little garbage, and looking for it took a twentieth of a start
+    _put_off_garbage_collection()
     _fill_closed_streams()
     _undo_locale_coercion()
     status = _run(sys.argv[1:])
@@ -86,6 +86,13 @@ def _run_job(words: list[str], given: Given) -> int:
     if hint and status:
         print(f"taorun: {hint}", file=sys.stderr)
     return status
+
+
+def _put_off_garbage_collection() -> None:
+    """Only the first. Imports leave little garbage, and looking for it took a twentieth of a start."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(*usual))
 
 
 def _undo_locale_coercion() -> None:

@@ -29,6 +29,7 @@ class Relay:
         self._child, self._console, self._listen = child, console, listen
         self._pass_signals, self._pass_end_of_input = pass_signals, pass_end_of_input
         self._outlets = dict(zip(child.fds, (console.out, console.err), strict=False))
+        self._buffer = memoryview(bytearray(_READ))
         self._keys = b""
         self._end_of_input_at = time.monotonic()
 
@@ -75,18 +76,17 @@ class Relay:
 
     def _gather(self, fd: int) -> bytes:
         # A terminal gives 4 KB a read; gathering them saves most of the writes.
-        chunks, size = [], 0
+        buffer, size = self._buffer, 0
         try:
-            while size < _READ and (chunk := os.read(fd, _READ)):
-                chunks.append(chunk)
-                size += len(chunk)
+            while size < _READ and (count := os.readv(fd, [buffer[size:]])):
+                size += count
             if not size:
                 del self._outlets[fd]
         except BlockingIOError:
             pass
         except OSError:  # Linux's way to say that the last writer has gone
             del self._outlets[fd]
-        return b"".join(chunks)
+        return bytes(buffer[:size])
 
     def _offer_keys(self) -> None:
         keyboard = self._console.keyboard

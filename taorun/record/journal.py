@@ -127,4 +127,4 @@ def _logger(masker: Masker) -> Any:
             structlog.processors.TimeStamper(fmt="%Y-%m-%dT%H:%M:%S.%fZ", utc=True, key="time"),
             structlog.processors.JSONRenderer(sort_keys=True),
         ],
-    )
+    ).bind()  # or every event would build the logger anew
