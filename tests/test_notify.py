@@ -129,6 +129,27 @@ def test_a_stop_is_told_with_its_cause(night_with, inbox, traits, options, statu
     assert (event["kind"], event["run"]["exit_status"]) == (kind, status)
 
 
+def with_python_that(night, startup):
+    (night.folder / "site").mkdir()
+    (night.folder / "site" / "sitecustomize.py").write_text(startup)
+    return {"PYTHONPATH": str(night.folder / "site")}
+
+
+def test_a_python_without_memory_files_notifies_too(night_with):
+    night = night_with()
+    variables = with_python_that(night, "import os; vars(os).pop('memfd_create', None)")
+    assert night.run("--on-event", KEEP_EVENT, **variables).returncode == 0
+    assert list(night.events(1)) == ["success"]
+
+
+def test_a_fault_in_sending_does_not_end_the_run(night_with):
+    night = night_with(max_batch=8)
+    variables = with_python_that(night, "import os; os.memfd_create = lambda _: 1 / 0")
+    done = night.run("--on-event", KEEP_EVENT, **variables)
+    assert done.returncode == 0
+    assert "cannot start a notifier: division by zero" in done.stderr
+
+
 def test_an_events_text_reaches_no_shell(night_with):
     night = night_with()
     name = """$(touch ran) `touch ran` '; touch ran; ' "; touch ran; " {} %s"""

@@ -70,4 +70,4 @@ def test_a_bad_value_names_its_source(resolve, tmp_path, config, env, said):
 
 
 def test_every_option_has_a_field():
-    assert {option.key for option in OPTIONS} - {"config"} == set(vars(Options())) - {"signatures"}
+    assert {option.key for option in OPTIONS} - {"config"} == set(Options._fields) - {"signatures"}

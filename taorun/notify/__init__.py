@@ -2,12 +2,12 @@
 
 import importlib.util
 import json
-import os
 import subprocess
 from typing import IO, Any
 
 from taorun.errors import UsageError
 from taorun.host.console import Console
+from taorun.host.memory_file import memory_file
 from taorun.host.own_python import own_python
 from taorun.options import Options
 from taorun.record.run import Run
@@ -30,12 +30,12 @@ class Notifier:
 
     def hear(self, name: str, run: Run) -> None:
         """Listens to the journal, whose events are already masked."""
-        if self._targets and (event := describe(name, run)):
-            for target in self._targets:
-                try:
+        for target in self._targets:
+            try:
+                if event := describe(name, run):
                     self._send({**target, "event": event})
-                except OSError as error:
-                    self._troubles.append(f"cannot start a notifier: {error.strerror}")
+            except Exception as error:  # whatever fails here, the run goes on
+                self._troubles.append(f"cannot start a notifier: {getattr(error, 'strerror', None) or error}")
 
     def finish(self, console: Console) -> None:
         console.linger(
@@ -50,9 +50,8 @@ class Notifier:
             console.say(trouble)
 
     def _send(self, order: dict[str, Any]) -> None:
-        # In memory files: a URL must not show in `ps`, and a pipe could fill.
-        answer = os.fdopen(os.memfd_create("answer"), "w+b")
-        with os.fdopen(os.memfd_create("order"), "w+b") as file:
+        answer = memory_file()
+        with memory_file() as file:
             file.write(json.dumps(order).encode())
             file.seek(0)
             command = own_python("taorun.notify.courier")

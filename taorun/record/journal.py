@@ -115,6 +115,9 @@ class Journal:
 
 def _logger(masker: Masker) -> Any:
     """Gives each event back as a line of JSON."""
+    import logging
+
+    logging.logAsyncioTasks = False  # type: ignore[attr-defined]  # or Python 3.12 loads asyncio for it
     # These serve features that a journal has no use for, and would cost it time and several megabytes.
     with lean_imports(postponed=["asyncio", "uuid"], absent=["greenlet", "rich"]):
         import structlog

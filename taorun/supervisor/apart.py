@@ -16,6 +16,7 @@ from contextlib import suppress
 from typing import Any
 
 from taorun.errors import UsageError
+from taorun.host.memory_file import memory_file
 from taorun.host.own_python import own_python
 
 Tell = Callable[[Any], None]
@@ -31,8 +32,8 @@ class Apart:
     """Calls `work(tell)` there. What it tells comes out of `messages`, and so does an error that ends it."""
 
     def __init__(self, work: Callable[[Tell], object], output: int = subprocess.DEVNULL) -> None:
-        # A file in memory, since a pipe could fill and hold up the work.
-        self._mailbox, self._taken = os.memfd_create("messages"), 0
+        with memory_file() as file:
+            self._mailbox, self._taken = os.dup(file.fileno()), 0
         self.process = subprocess.Popen(
             [*own_python("taorun.supervisor.apart"), str(self._mailbox)],
             stdin=subprocess.PIPE,

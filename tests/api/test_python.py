@@ -26,6 +26,13 @@ def process_state():
     return handlers, list(logging.root.handlers), logging.root.level
 
 
+def test_a_python_without_memory_files(user, monkeypatch):
+    monkeypatch.delattr("os.memfd_create", raising=False)
+    events = []
+    run = taorun.run(user.stage.write_experiment("ssd", epochs=1).words, on_event=events.append)
+    assert (run.outcome, [each.event for each in events]) == ("succeeded", ["retry", "success"])
+
+
 def test_a_run_is_what_show_describes(user, capsys):
     before, events = process_state(), []
 

@@ -39,7 +39,7 @@ def staged(launcher, tmp_path):
 def test_help_and_refusals_tell_the_grammar(staged, tao):
     stage = staged()
     heading, wrong = ("task_groups:", ["ssd"]) if "model" in tao else ("tasks:", ["model", "ssd"])
-    assert heading in run(stage, ["tao", "--help"]).output.splitlines()
+    assert heading in run(stage, ["tao", "--help"], NO_COLOR="1").output.splitlines()
     status, output = run(stage, ["tao", *wrong, "train"])
     assert status == 2 and "invalid choice" in output
 
