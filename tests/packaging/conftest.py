@@ -1,14 +1,10 @@
 """Fresh environments outside the checkout."""
 
-import os
-import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from tests.packaging.tools import ROOT, UV, run
+from tests.packaging.tools import ROOT, UV, find_conda, find_python, run
 
 
 @pytest.fixture(scope="session")
@@ -21,23 +17,15 @@ def distributions(tmp_path_factory):
 
 @pytest.fixture
 def environment(tmp_path):
-    """Makes one, and gives its Python."""
+    """Makes one, and gives its Python. A version that is not installed comes from conda-forge."""
 
     def make(version=None):
-        run(*UV, "venv", "--python", _find_python(version) if version else sys.executable, tmp_path / "env")
+        if base := find_python(version) if version else sys.executable:
+            run(*UV, "venv", "--python", base, tmp_path / "env")
+        else:
+            run(
+                find_conda(), "create", "-y", "-p", tmp_path / "env", "-c", "conda-forge", f"python={version}"
+            )
         return tmp_path / "env" / "bin" / "python"
 
     return make
-
-
-@pytest.fixture
-def find_python():
-    return _find_python
-
-
-def _find_python(version):
-    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    for candidate in (shutil.which(f"python{version}"), *pyenv.glob(f"versions/{version}.*/bin/python")):
-        if candidate and subprocess.run([candidate, "-V"], capture_output=True).returncode == 0:
-            return candidate
-    pytest.skip(f"Python {version} is not installed")

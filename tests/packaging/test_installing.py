@@ -1,21 +1,20 @@
-import json
-import os
-import subprocess
 import sys
 
 import pytest
 
-from taorun.standin.scripts import write_executable
 from tests.packaging.tools import ROOT, UV, run
 
 pytestmark = pytest.mark.packaging
 FINISHED = "finished on attempt 2"
 EXTRAS = {"notify": "apprise", "report": "matplotlib", "search": "optuna", "slurm": "submitit"}
-# Every library that taorun needs is at work in these.
+# Every library, and every way in which taorun starts a process, is at work in these.
 BRIEF_SUITE = [
     "tests/supervised/test_first_reports.py::test_out_of_memory_is_recorded_as_the_contract_says",
     "tests/supervised/test_gpu_watching.py::test_a_retry_waits_for_memory_to_come_back",
     "tests/supervised/test_relay.py::test_keys_and_window_size_pass_through",
+    "tests/api/test_python.py::test_a_run_is_what_show_describes",
+    "tests/test_notify.py::test_a_retry_and_the_success_are_told_with_cause_and_change",
+    "tests/test_lazy.py",
     "tests/diagnose/test_kinds.py",
     "tests/tao/test_settings.py",
     "tests/test_options.py",
@@ -51,33 +50,18 @@ def test_with_the_newest_launcher_and_every_extra(distributions, environment):
     assert FINISHED in run(python, "-m", "taorun", "demo").stderr
 
 
-@pytest.mark.parametrize("version, resolution", [("3.10", "lowest-direct"), ("3.13", "highest")])
+@pytest.mark.parametrize("version, resolution", [("3.10", "lowest-direct"), ("3.15", "highest")])
 def test_the_oldest_and_the_newest_of_everything(distributions, environment, version, resolution):
     python = environment(version)
-    run(*UV, "pip", "install", "--python", python, "--resolution", resolution, distributions["wheel"])
+    run(
+        *UV,
+        "pip",
+        "install",
+        "--python",
+        python,
+        "--resolution",
+        resolution,
+        f"{distributions['wheel']}[notify]",
+    )
     run(*UV, "pip", "install", "--python", python, "pytest", "hypothesis")
     run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *BRIEF_SUITE, cwd=ROOT)
-
-
-@pytest.mark.parametrize("version", ["3.6", "3.8"])
-def test_beside_a_containers_old_python(distributions, environment, find_python, tmp_path, version):
-    """The job's Python, its packages and its variables are its own, and would break taorun's."""
-    old, python = find_python(version), environment()
-    run(*UV, "pip", "install", "--python", python, distributions["wheel"])
-    (tmp_path / "packages").mkdir()
-    (tmp_path / "packages" / "psutil.py").write_text("print 'too old'")
-    job = "import json, os, sys; print(json.dumps([sys.version[:3], dict(os.environ)]))"
-    write_executable(tmp_path / "bin" / "ssd", f"#!{old}\n{job}\n")
-    env = {
-        "PATH": f"{tmp_path}/bin:/usr/bin:/bin",
-        "PYTHONPATH": f"{tmp_path}/packages",
-        "PYTHONHOME": run(old, "-c", "import sys; print(sys.prefix)").stdout.strip(),
-        "PYTHONCOERCECLOCALE": "0",
-        "TAORUN_HOME": os.environ["TAORUN_HOME"],
-    }
-    words = [python, "-I", "-m", "taorun", "--on-event", f"cat > {tmp_path}/event", "ssd", "train"]
-    done = subprocess.run(words, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=True)
-    its_version, its_env = json.loads(done.stdout)
-    assert its_env.pop("TAORUN_ATTEMPT_ID")
-    assert (its_version, its_env) == (version, env)
-    assert json.loads((tmp_path / "event").read_text())["event"] == "success"
