@@ -2,6 +2,7 @@ import sys
 
 import pytest
 
+from taorun.tomlfile import read_toml
 from tests.packaging.tools import ROOT, UV, run
 
 pytestmark = pytest.mark.packaging
@@ -11,6 +12,7 @@ EXTRAS = {"notify": "apprise", "report": "matplotlib", "search": "optuna", "slur
 BRIEF_SUITE = [
     "tests/supervised/test_first_reports.py::test_out_of_memory_is_recorded_as_the_contract_says",
     "tests/supervised/test_gpu_watching.py::test_a_retry_waits_for_memory_to_come_back",
+    "tests/supervised/test_gpu_watching.py::test_the_jobs_own_gpu_is_sampled_with_who_else_is_on_it[container]",
     "tests/supervised/test_relay.py::test_keys_and_window_size_pass_through",
     "tests/api/test_python.py::test_a_run_is_what_show_describes",
     "tests/test_notify.py::test_a_retry_and_the_success_are_told_with_cause_and_change",
@@ -50,18 +52,16 @@ def test_with_the_newest_launcher_and_every_extra(distributions, environment):
     assert FINISHED in run(python, "-m", "taorun", "demo").stderr
 
 
-@pytest.mark.parametrize("version, resolution", [("3.10", "lowest-direct"), ("3.15", "highest")])
-def test_the_oldest_and_the_newest_of_everything(distributions, environment, version, resolution):
-    python = environment(version)
-    run(
-        *UV,
-        "pip",
-        "install",
-        "--python",
-        python,
-        "--resolution",
-        resolution,
-        f"{distributions['wheel']}[notify]",
-    )
-    run(*UV, "pip", "install", "--python", python, "pytest", "hypothesis")
+def test_the_oldest_python_with_the_lowest_versions(distributions, environment):
+    python, project = environment("3.10"), read_toml(ROOT / "pyproject.toml")["project"]
+    floors = [*project["dependencies"], *project["optional-dependencies"]["notify"]]
+    pass_the_brief_suite(python, distributions["wheel"], *(each.replace(">=", "==") for each in floors))
+
+
+def test_the_newest_python(distributions, environment):
+    pass_the_brief_suite(environment("3.15"), f"{distributions['wheel']}[notify]")
+
+
+def pass_the_brief_suite(python, *requirements):
+    run(*UV, "pip", "install", "--python", python, *requirements, "pytest", "hypothesis")
     run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *BRIEF_SUITE, cwd=ROOT)

@@ -32,7 +32,7 @@ def visit(browser, tmp_path):
         path.write_text(html, encoding="utf-8")
         pages.append(page := browser.new_page(offline=True, **device))
         for event in ("console", "pageerror"):
-            page.on(event, troubles.append)
+            page.on(event, lambda trouble: troubles.append(trouble))
         page.on("dialog", lambda dialog: (troubles.append(dialog), dialog.dismiss()))
         page.on("request", lambda request: request.url == path.as_uri() or troubles.append(request))
         page.goto(path.as_uri())
