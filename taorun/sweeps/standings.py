@@ -9,7 +9,7 @@ from typing import Any
 from taorun.attempt.scores import Score
 from taorun.errors import UsageError
 from taorun.record.run import Run
-from taorun.record.store import Store
+from taorun.record.store import DamagedRecordError, Store
 from taorun.sweeps.ledger import Ledger, Trial, sweep_id_of, sweep_ids
 from taorun.sweeps.metric import scores_of
 
@@ -37,10 +37,15 @@ def read_sweep(wanted: str) -> dict[str, Any] | None:
         found = [Ledger(exact)]
     else:
         ledgers = [ledger for ledger in map(Ledger, ids) if ledger.heading]
-        named = [ledger for ledger in ledgers if ledger.heading["name"] == wanted]
-        newest = sorted(named, key=lambda ledger: str(ledger.heading["time"]))[-1:]
+        named = [ledger for ledger in ledgers if ledger.heading.get("name") == wanted]
+        newest = sorted(named, key=lambda ledger: str(ledger.heading.get("time")))[-1:]
         found = newest or [ledger for ledger in ledgers if wanted and ledger.id.startswith(wanted)]
-    return standings(found[0]) if len(found) == 1 and found[0].heading else None
+    if len(found) != 1 or not found[0].heading:
+        return None
+    try:
+        return standings(found[0])
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise DamagedRecordError(f"cannot read the record in {found[0].folder}: {error!r}") from None
 
 
 def standings(ledger: Ledger) -> dict[str, Any]:

@@ -106,3 +106,14 @@ def test_a_real_sweep_by_its_file(user_with, visit):
 
     best = page.locator(".best td").last.inner_text()
     assert b"Yes, on attempt 1" in user.run("report", "--markdown", best[:6]).stdout
+
+
+def test_a_damaged_sweep_is_named_and_hides_no_run(user_with):
+    user = user_with("container")
+    user.run("--name", "cars", *user.stage.write_experiment("ssd", epochs=1).words)
+    folder = user.records / "sweeps" / "0badf00d"
+    folder.mkdir(parents=True)
+    (folder / "journal.jsonl").write_text('{"event": "sweep_started", "format": 1, "time": "2026"}')
+    refused = user.run("report", "0badf00d")
+    assert (refused.returncode, f"cannot read the record in {folder}" in refused.stderr) == (2, True)
+    assert user.run("report", "--markdown", "cars").returncode == 0
