@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from taorun.options import REMEDIES
+from taorun.remedy.steps import STEPS
 from tests.tables import DOCS, up_to_date
 
 ROOT = DOCS.parent
@@ -70,3 +72,9 @@ def test_a_pages_tables_match_the_data_and_its_links_lead_somewhere(page):
     assert text == up_to_date(text), "run: python -m tests.tables"
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
         assert Path(page.parent, target).exists()
+
+
+@pytest.mark.parametrize("remedy", REMEDIES)
+def test_a_remedy_is_in_the_manual_and_is_learned_for_next_time(remedy):
+    assert f"| `{remedy}` |" in (DOCS / "overnight.md").read_text()
+    assert STEPS[remedy].strain

@@ -1,7 +1,7 @@
 """The steps that ladders are made of. Each gives the next plan, or None where it does not apply."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from taorun.options import Options
 from taorun.remedy.values import Facts, Tried
@@ -14,6 +14,9 @@ class Step(NamedTuple):
     take: Callable[[Tried, Facts, Options], Plan | None]
     remedy: str | None = None  # its name for --deny; None where the cause passes by itself
     title: str = ""
+    alters: Callable[[Plan], object] = lambda _: None  # what it changes about the experiment, if anything
+    # How hard a plan, with the spec's learning rate, presses on what this step eases. --reuse learns from it.
+    strain: Callable[[Plan, float], float] | None = None
 
 
 def smaller_batch(last: Tried, facts: Facts, options: Options) -> Plan | None:
@@ -121,6 +124,10 @@ def lower_rate(last: Tried, facts: Facts, options: Options) -> Plan | None:
     return last.plan._replace(rate_scale=last.plan.rate_scale / 2)
 
 
+def _setting(**fields: Any) -> Callable[[Tried, Facts, Options], Plan]:
+    return lambda last, *_: last.plan._replace(**fields)
+
+
 STEPS = {
     "again": Step(lambda last, *_: last.plan, title="again, unchanged"),
     "new_container": Step(
@@ -130,27 +137,68 @@ STEPS = {
         lambda last, *_: last.plan if last.chose_checkpoint else None, title="an earlier checkpoint"
     ),
     "room": Step(room, title="the same work on GPUs that are free"),
-    "batch": Step(smaller_batch, "batch", "a smaller batch"),
-    "dali": Step(lambda last, *_: last.plan._replace(dali=False), "dali", "DALI off"),
-    "xla": Step(lambda last, *_: last.plan._replace(xla=False), "xla", "XLA off"),
-    "gpus": Step(fewer_gpus, "gpus", "fewer GPUs"),
+    # --reuse takes those with a strain in this order.
+    "gpus": Step(
+        fewer_gpus,
+        "gpus",
+        "fewer GPUs",
+        alters=lambda plan: plan.effective_batch,
+        strain=lambda plan, _: len(plan.gpus),
+    ),
     "existing_gpus": Step(existing_gpus, "gpus", "the GPUs that exist"),
-    "workers": Step(fewer_workers, "workers", "fewer loader workers"),
-    "shm": Step(more_shm, "shm", "more shared memory"),
-    "nccl": Step(no_peer_to_peer, "nccl", "NCCL without peer-to-peer"),
-    "growth": Step(lambda last, *_: last.plan._replace(memory_growth=True), "growth", "GPU memory growth"),
-    "lr": Step(lower_rate, "lr", "a lower learning rate"),
-    "amp": Step(lambda last, *_: last.plan._replace(amp=False), "amp", "mixed precision off"),
+    "batch": Step(
+        smaller_batch,
+        "batch",
+        "a smaller batch",
+        alters=lambda plan: plan.effective_batch,
+        strain=lambda plan, _: plan.batch or 0,
+    ),
+    "dali": Step(
+        _setting(dali=False),
+        "dali",
+        "DALI off",
+        alters=lambda plan: plan.dali,  # the two loaders augment differently
+        strain=lambda plan, _: plan.dali * (plan.batch or 1),  # it may well bear a smaller batch
+    ),
+    "xla": Step(_setting(xla=False), "xla", "XLA off", strain=lambda plan, _: plan.xla),
+    "growth": Step(
+        _setting(memory_growth=True),
+        "growth",
+        "GPU memory growth",
+        strain=lambda plan, _: not plan.memory_growth,
+    ),
+    "nccl": Step(
+        no_peer_to_peer,
+        "nccl",
+        "NCCL without peer-to-peer",
+        strain=lambda plan, _: plan.peer_to_peer and len(plan.gpus) > 1,
+    ),
+    "shm": Step(
+        more_shm,
+        "shm",
+        "more shared memory",
+        strain=lambda plan, _: 1 / plan.shm_bytes if plan.shm_bytes else 0,
+    ),
+    "workers": Step(
+        fewer_workers, "workers", "fewer loader workers", strain=lambda plan, _: plan.workers or 0
+    ),
+    "amp": Step(
+        _setting(amp=False),
+        "amp",
+        "mixed precision off",
+        alters=lambda plan: plan.amp,
+        strain=lambda plan, _: plan.amp,
+    ),
+    "lr": Step(
+        lower_rate,
+        "lr",
+        "a lower learning rate",
+        alters=lambda plan: plan.rate_scale,
+        strain=lambda plan, rate: plan.rate_scale * rate,
+    ),
 }
 
 
 def changes_results(remedy: str, before: Plan, after: Plan) -> bool:
     """Whether this remedy's part in going from one plan to the other alters the experiment."""
-    if remedy in ("batch", "gpus"):
-        return before.effective_batch != after.effective_batch
-    differs = {
-        "dali": before.dali != after.dali,  # the two loaders augment differently
-        "lr": before.rate_scale != after.rate_scale,
-        "amp": before.amp != after.amp,
-    }
-    return differs.get(remedy, False)
+    return any(step.alters(before) != step.alters(after) for step in STEPS.values() if step.remedy == remedy)

@@ -1,6 +1,6 @@
 """What a run's failures teach about the next run of the same model. Pure."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from taorun.options import REMEDIES, Options
@@ -10,21 +10,16 @@ from taorun.tao.plan import Plan
 
 Lessons = Mapping[str, float]  # for each strain, the least that was too much
 
-# How hard a plan strains the machine in each respect, in the order in which they are eased.
-# All but `eval_batch` are named after the step that eases them.
-_STRAINS: dict[str, Callable[[Plan, float], float]] = {
-    "gpus": lambda plan, _: len(plan.gpus),
-    "batch": lambda plan, _: plan.batch or 0,
-    "eval_batch": lambda plan, _: plan.eval_batch or 0,
-    "dali": lambda plan, _: plan.dali * (plan.batch or 1),  # it may well bear a smaller batch
-    "xla": lambda plan, _: plan.xla,
-    "growth": lambda plan, _: not plan.memory_growth,
-    "nccl": lambda plan, _: plan.peer_to_peer and len(plan.gpus) > 1,
-    "shm": lambda plan, _: 1 / plan.shm_bytes if plan.shm_bytes else 0,
-    "workers": lambda plan, _: plan.workers or 0,
-    "amp": lambda plan, _: plan.amp,
-    "lr": lambda plan, rate: plan.rate_scale * rate,
-}
+
+def _strains() -> Iterator[tuple[str, Callable[[Plan, float], float]]]:
+    for name, step in STEPS.items():
+        if step.strain:
+            yield name, step.strain
+        if name == "batch":  # in validation, the same step eases this
+            yield "eval_batch", lambda plan, _: plan.eval_batch or 0
+
+
+_STRAINS = dict(_strains())
 
 
 def learn(known: Lessons, history: Sequence[Tried], rate: float) -> dict[str, float]:

@@ -56,7 +56,8 @@ def test_each_ladder_from_top_to_bottom(kind, steps):
     ids=lambda k: k.name,
 )
 def test_every_other_kind_gets_one_attempt(kind):
-    assert kind.action == "stop" or kind.name == "no_tty"  # taorun's own terminal prevents that one
+    # taorun's own terminal prevents no_tty.
+    assert kind.action == "stop" or kind.name == "no_tty", "add its ladder to LADDERS, above"
     history, end = climb(kind.name)
     assert (len(history), end.outcome) == (1, "stopped")
 
