@@ -25,6 +25,19 @@ def test_the_job_starts_before_the_heavy_imports(user_with, tmp_path):
     assert (done.returncode, "structlog" in loaded, loaded & NOT_BEFORE_THE_JOB) == (0, True, set())
 
 
+@pytest.mark.parametrize("library", ["psutil", "re2"])
+def test_a_broken_install_leaves_no_job_running_unwatched(user_with, tmp_path, library):
+    user = user_with("container")
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site" / f"{library}.py").write_text("raise ImportError('built for another machine')")
+    user.write_program("net", "time.sleep(600)")
+    working, user.env = user.env, user.env | {"PYTHONPATH": str(tmp_path / "site")}
+    done = user.run("net", "train")
+    user.env = working
+    assert (done.returncode, "built for another machine" in done.stderr) == (1, True)
+    assert user.show()["still_running"] == []
+
+
 @pytest.fixture
 def write_library(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)

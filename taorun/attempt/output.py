@@ -35,12 +35,10 @@ class Output:
         self._heard: set[int] = set()
 
     def start_scanning(self) -> None:
-        """Loads the detectors. That takes a moment, which is best spent while the job itself starts."""
-        try:
-            _ = self._catalogue.trigger  # compiled on first use
-            self._scanner = self._new_scanner()
-        except Exception as error:
-            self._give_up(error)
+        """Loads the detectors. A broken install raises here, or the whole night would run blind."""
+        self._catalogue.load()
+        self._scanner = self._new_scanner()
+        self._scan(lambda _: self._catalogue.trigger)  # compiled now, so that no line waits for it
 
     def add(self, stream: object, data: bytes) -> None:
         """Joins the streams at line ends, so that none cuts another's message in two."""
@@ -134,7 +132,7 @@ class Output:
             self._batch_size += len(data)
             self._open_stream = None if data.endswith(b"\n") else stream
 
-    def _scan(self, action: Callable[[Scanner], None]) -> None:
+    def _scan(self, action: Callable[[Scanner], object]) -> None:
         try:
             if self._scanner and self._is_scanning:
                 action(self._scanner)

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,6 +73,12 @@ class RunningJob:
         )
 
     def __enter__(self) -> "RunningJob":
+        try:
+            import_module("psutil")
+        except BaseException:  # a broken install: without psutil, only a job this young can still be ended
+            self._guards.close()
+            self.child.close()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:

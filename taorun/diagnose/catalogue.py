@@ -33,6 +33,10 @@ class Catalogue:
     def __init__(self, user: Sequence[UserSignature] = ()) -> None:
         self._user = user
 
+    def load(self) -> None:
+        """Raises if taorun's own files, or RE2, are broken."""
+        _ = self.kinds, self.signatures, compile_one(_output()["warning"])
+
     @cached_property
     def kinds(self) -> Mapping[str, Kind]:
         kinds = {

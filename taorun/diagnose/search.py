@@ -1,11 +1,16 @@
 """The one pass over all the output: which lines deserve a closer look."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 from taorun.diagnose.patterns import Regex
+from taorun.lazy import LazyModule
+
+futures = LazyModule("concurrent.futures")
 
 _THREADS = 2
 _WITHOUT_THREADS = 2  # blocks; most logs end there
@@ -28,14 +33,19 @@ def search(trigger: Regex, lines: bytes) -> Block:
 
 def search_ahead(trigger: Regex, blocks: Iterable[bytes]) -> Iterator[Block]:
     """In order. RE2 needs no interpreter lock, so other threads search while this one reads."""
-    from concurrent.futures import Future, ThreadPoolExecutor
-
     blocks = iter(blocks)
     yield from (search(trigger, lines) for lines in islice(blocks, _WITHOUT_THREADS))
-    under_way: deque[Future[Block]] = deque()
-    with ThreadPoolExecutor(_THREADS) as pool:
+    under_way: deque[Callable[[], Block]] = deque()
+    with ExitStack() as stack:
+        pool = None
         for lines in blocks:
-            under_way.append(pool.submit(search, trigger, lines))
+            try:
+                pool = pool or stack.enter_context(futures.ThreadPoolExecutor(_THREADS))
+                under_way.append(pool.submit(search, trigger, lines).result)
+            except RuntimeError:  # the machine has no thread left, or the main thread has ended
+                under_way.append(partial(search, trigger, lines))
+                break
             if len(under_way) > _THREADS:
-                yield under_way.popleft().result()
-        yield from (each.result() for each in under_way)
+                yield under_way.popleft()()
+        yield from (finish() for finish in under_way)
+    yield from (search(trigger, lines) for lines in blocks)

@@ -45,7 +45,7 @@ def test_a_fault_in_a_detector_leaves_the_log_and_the_exit_status(monkeypatch):
     assert [output.diagnose(status).outcome for status in (0, 1)] == ["succeeded", "failed"]
 
 
-def test_detectors_that_cannot_load_leave_the_log(monkeypatch):
+def test_signatures_that_do_not_compile_leave_the_log(monkeypatch):
     monkeypatch.setattr(Catalogue, "trigger", property(lambda _: 1 / 0))
     output, log, notes = output_of((1, b"a\n"))
     assert (log, len(notes), output.fatal_kind) == (b"a\n", 1, None)

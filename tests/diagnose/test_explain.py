@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+from unittest.mock import Mock
 
 import pytest
 
@@ -109,7 +110,12 @@ def test_a_notebook_over_the_limit_is_refused(monkeypatch):
         explain(FORMS["notebook"])
 
 
-def test_a_log_that_is_searched_in_threads_is_still_read_in_order():
+@pytest.mark.parametrize("has_threads", [True, False])
+def test_a_long_log_is_read_whole_and_in_order(has_threads, monkeypatch):
+    if not has_threads:
+        monkeypatch.setattr(
+            "threading.Thread.start", Mock(side_effect=RuntimeError("can't start new thread"))
+        )
     survived = "".join(f"Epoch {epoch}/99\n{OOM}{steps(1, 9000)}" for epoch in range(1, 13))
     diagnosis = explain_stream(io.BytesIO(f"{survived}{OOM}".encode()), CATALOGUE)
     assert (diagnosis.kind, diagnosis.evidence) == ("gpu_oom", (Evidence(37, OOM.strip()),))
