@@ -1,11 +1,12 @@
-"""Imports that wait, so that the job does not."""
+"""Imports and patterns that wait, so that the job does not."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import Any, AnyStr, cast
 
 
 class LazyModule(ModuleType):
@@ -29,3 +30,17 @@ def lean_imports(*, postponed: Iterable[str], absent: Iterable[str]) -> Iterator
         for name, substitute in substitutes.items():
             if sys.modules.get(name) is substitute:
                 sys.modules.pop(name, None)
+
+
+class _LazyPattern:
+    def __init__(self, source: str | bytes, flags: int) -> None:
+        self._source, self._flags = source, flags
+
+    def __getattr__(self, attribute: str) -> Any:
+        setattr(self, attribute, value := getattr(re.compile(self._source, self._flags), attribute))
+        return value
+
+
+def lazy_pattern(source: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
+    """As `re.compile`, but on first use. Call its methods: the functions of `re` do not take it."""
+    return cast("re.Pattern[AnyStr]", _LazyPattern(source, flags))

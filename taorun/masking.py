@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from taorun.encoding import encoding_of
+from taorun.lazy import lazy_pattern
 
 # Keys like these occur in paths and words, so they are masked only where a key is expected.
 _PUBLIC_KEYS = (b"tlt_encode", b"nvidia_tao", b"nvidia_tlt")
@@ -14,12 +15,12 @@ _SHORTEST_FRAGMENT = 5
 _GAP = rb"""(?:[ \t\0=:,'"\\]|\x1b\[[\d;]{0,12}m|\xe2\x80[\x98\x99\x9c\x9d])"""
 _KEY_POSITION = rb"(?i)((?:(?<![\w-])-k|key(?: is)?|token|secret|passw(?:or)?d)%s{1,16}|(?<![\w-])-k)" % _GAP
 # Secrets that nobody told taorun about: the key in a spec that it could not read, a login in a URL.
-_UNTOLD_KEY = re.compile(
+_UNTOLD_KEY = lazy_pattern(
     rb"""(\b(?:enc|encryption)_key['"]?[ \t]{0,8}[:=][ \t]{0,8}['"]?)(?!null\b|None\b)[^\s\0'",<*$]+"""
 )
-_URL_LOGIN = re.compile(rb"(://[^\s/:@]{1,100}:)[^\s/@<]{1,200}(?=@)")
+_URL_LOGIN = lazy_pattern(rb"(://[^\s/:@]{1,100}:)[^\s/@<]{1,200}(?=@)")
 _LONGEST_HELD_LINE = 8192
-PLACEHOLDER = re.compile(r"<([A-Za-z_]\w*)>")
+PLACEHOLDER = lazy_pattern(r"<([A-Za-z_]\w*)>")
 
 
 class Masker:

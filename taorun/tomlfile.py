@@ -1,21 +1,17 @@
-"""TOML on every supported Python."""
+"""TOML files as people save them."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
-from taorun.encoding import encoding_of
+import tomli  # compiled, and so much quicker than the standard library's copy of it
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from taorun.encoding import encoding_of
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     """Raises OSError, or ValueError where the file is not TOML."""
     data = path.read_bytes()
     try:
-        return tomllib.loads(data.decode(encoding_of(data)))
+        return tomli.loads(data.decode(encoding_of(data)))
     except RecursionError:
         raise ValueError("nested too deeply") from None

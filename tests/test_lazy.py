@@ -1,10 +1,11 @@
 """What a start does not wait for."""
 
+import re
 import sys
 
 import pytest
 
-from taorun.lazy import lean_imports
+from taorun.lazy import lazy_pattern, lean_imports
 
 NOT_BEFORE_THE_JOB = {"asyncio", "psutil", "re2", "rich", "ssl", "taorun.diagnose.scanner", "yaml", "zipfile"}
 TELL_WHAT_IS_LOADED = """
@@ -70,3 +71,10 @@ def test_a_module_is_absent_only_within_the_block_and_only_if_not_loaded(write_l
     with lean_imports(postponed=[], absent=["heavy"]):
         assert sys.modules["heavy"] is heavy
     assert sys.modules["heavy"] is heavy
+
+
+def test_a_pattern_is_compiled_on_use_with_its_flags():
+    broken = lazy_pattern("(")
+    assert lazy_pattern(b"a+", re.IGNORECASE).sub(b"-", b"bAab") == b"b-b"
+    with pytest.raises(re.error):
+        broken.search("")

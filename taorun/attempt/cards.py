@@ -23,7 +23,7 @@ def pick(cards: Iterable[Card] | None, name: str | None) -> Card | None:
     return next((card for card in cards or () if name and card.is_called(name)), None)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Peaks:
     latest: Card
     before: Card

@@ -5,12 +5,13 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from taorun.lazy import lazy_pattern
 from taorun.tao.job import Job
 from taorun.tao.networks import Network
 from taorun.tao.plan import Checkpoint
 
 _SUBFOLDERS = ("", "weights", "train", "train/checkpoints")
-_NUMBERS = re.compile(r"\d+(_step_\d+)?(?=\.\w+$)")
+_NUMBERS = lazy_pattern(r"\d+(_step_\d+)?(?=\.\w+$)")
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 # An encrypted checkpoint shows nothing but its size, which hardly varies within a run.
 _LIKE_ITS_ELDER = 0.98

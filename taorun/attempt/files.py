@@ -1,16 +1,16 @@
 """Files that the job appends to, across runs too: `status.json` and its logs."""
 
 import json
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from taorun.attempt.scores import Score, score_in_record
+from taorun.lazy import lazy_pattern
 from taorun.tao.job import Job
 
 _MOST_AT_ONCE = 8 << 20
-_FINISHED = re.compile(r"(?i)\btrain(ing)? finished successfully")
+_FINISHED = lazy_pattern(r"(?i)\btrain(ing)? finished successfully")
 
 
 def status_paths(job: Job, results: str | None) -> list[Path]:

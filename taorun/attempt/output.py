@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from taorun.attempt.scores import Score, scores_in_log
 from taorun.diagnose import Catalogue, Diagnosis, Progress
+from taorun.lazy import lazy_pattern
 
 if TYPE_CHECKING:
     from taorun.diagnose.scanner import Scanner
@@ -16,7 +16,7 @@ _BATCH = 256 << 10
 _MOST_PIECES = 16  # the next line waits while a batch is read, so many short ones beat one long one
 _LONGEST_HELD_LINE = 64 << 10
 _MOST_REMEMBERED = 4096
-_DIGITS = re.compile(rb"\d+")
+_DIGITS = lazy_pattern(rb"\d+")
 
 
 class Output:

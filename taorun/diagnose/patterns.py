@@ -1,16 +1,15 @@
 """RE2, set up for output: any bytes, no match across lines, linear time."""
 
-import re
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from taorun.lazy import LazyModule
+from taorun.lazy import LazyModule, lazy_pattern
 
 re2 = LazyModule("re2")
 Regex = Any  # re2 ships no types
 
-_GROUP_NAME = re.compile(r"(?<!\\)\(\?P?<\w+>")
+_GROUP_NAME = lazy_pattern(r"(?<!\\)\(\?P?<\w+>")
 # Forums turn straight quotes into typographic ones, and libraries change theirs between releases.
 _ANY_QUOTE = r"""(?:['"`]|\xe2\x80[\x98\x99\x9c\x9d])"""
 _MEMORY_PER_CHARACTER = 512

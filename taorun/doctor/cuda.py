@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from taorun.doctor.finding import Finding
 from taorun.host.nvml import Card
+from taorun.lazy import lazy_pattern
 
 Version = tuple[int, int]
 
@@ -16,7 +17,7 @@ _PASCAL = (6, 0)  # TAO supports nothing older
 # What NVIDIA asks for with each TAO release. Others are left out, not guessed.
 _DOCUMENTED_DRIVER = {"3.22.05": 510, "4.0": 520, "5.0": 525, "5.2": 535, "5.3": 535, "5.5": 550}
 # Data centre cards can run a newer CUDA through the compatibility libraries in NVIDIA's images.
-_WITHOUT_FORWARD_COMPATIBILITY = re.compile(r"GeForce|TITAN", re.IGNORECASE)
+_WITHOUT_FORWARD_COMPATIBILITY = lazy_pattern(r"GeForce|TITAN", re.IGNORECASE)
 
 
 class Toolkit(NamedTuple):

@@ -4,20 +4,21 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from taorun.lazy import lazy_pattern
 from taorun.tao.job import Job
 from taorun.tao.shell import is_unresolved
 
 # One spec serves every action, and most of what the others read does not exist before training.
-_OTHER_ACTIONS = re.compile(
+_OTHER_ACTIONS = lazy_pattern(
     r"(^|[._])(evaluat(e|or)|test|testing|infer|inference|export|trt|prune|calibration|quantize|distill"
     r"|convert|kpi|kpiset|retrain(?=\.))([._]|$)"
     r"|^eval_config\.(model_path|eval_dataset_path)$"
 )
-_OUTPUTS = re.compile(
+_OUTPUTS = lazy_pattern(
     r"(^|[._])(results?|outputs?|out|save|dump|logs?|cache|tmp|work)([._]|$)|(checkpoint|model)_dir$"
 )
-_PLACEHOLDER = re.compile(r"(?i)/path/to\b|<[^>]*>|\?\?\?|\{|%")
-_PREFIXES = re.compile(r"tfrecord|pattern")
+_PLACEHOLDER = lazy_pattern(r"(?i)/path/to\b|<[^>]*>|\?\?\?|\{|%")
+_PREFIXES = lazy_pattern(r"tfrecord|pattern")
 
 
 class Input(NamedTuple):

@@ -2,16 +2,14 @@
 
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 _TIMEOUT = 15.0  # a card that has fallen off the bus can hang a call for good
 
 
-@dataclass(frozen=True)
-class Card:
-    index: int
+class Card(NamedTuple):
+    index: int  # type: ignore[assignment]  # hides tuple.index
     uuid: str | None = None
     name: str | None = None
     capability: tuple[int, int] | None = None

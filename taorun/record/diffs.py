@@ -1,13 +1,13 @@
 """What differs between two attempts, as unified diffs."""
 
-import re
 from pathlib import Path
 
 from taorun.encoding import encoding_of
+from taorun.lazy import lazy_pattern
 from taorun.record.run import Attempt
 
 # New with each attempt, and no change to the job.
-_SCRATCH = re.compile(r"/\S*/taorun-\d+-scratch-\w+(?=/)")
+_SCRATCH = lazy_pattern(r"/\S*/taorun-\d+-scratch-\w+(?=/)")
 
 
 def attempt_diffs(before: Attempt, after: Attempt) -> dict[str, list[str]]:

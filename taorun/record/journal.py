@@ -119,7 +119,7 @@ def _logger(masker: Masker) -> Any:
 
     logging.logAsyncioTasks = False  # type: ignore[attr-defined]  # or Python 3.12 loads asyncio for it
     # These serve features that a journal has no use for, and would cost it time and several megabytes.
-    with lean_imports(postponed=["asyncio", "uuid"], absent=["greenlet", "rich"]):
+    with lean_imports(postponed=["asyncio", "structlog.threadlocal"], absent=["rich"]):
         import structlog
     return structlog.wrap_logger(
         structlog.ReturnLogger(),

@@ -8,7 +8,7 @@ from typing import Any
 FORMAT = 1
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Attempt:
     number: int = 0
     argv: list[str] = field(default_factory=list)
@@ -38,7 +38,7 @@ class Attempt:
     state: dict[str, Any] = field(default_factory=dict)  # for taorun alone, to go on from
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Run:
     id: str
     name: str | None = None

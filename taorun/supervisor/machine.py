@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from taorun.host.surroundings import launcher_release
+from taorun.lazy import lazy_pattern
 from taorun.supervisor.context import Context
 from taorun.tao.layers import Container, Launcher
 
-_IMAGE_IN_LOG = re.compile(rb"Running command in container: (\S{1,200})\s")
+_IMAGE_IN_LOG = lazy_pattern(rb"Running command in container: (\S{1,200})\s")
 
 
 def describe_machine(context: Context) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from taorun.lazy import lazy_pattern
 from taorun.tao.arguments import Arguments
 from taorun.tao.command import Command
 from taorun.tao.edit import Edit, edited_arguments, edited_spec
@@ -14,12 +15,14 @@ from taorun.tao.networks import Network, find_network
 from taorun.tao.site import Site
 from taorun.tao.specs import Leaf, Spec, SpecError, Value, read_spec
 
-_BATCH_NAMES = re.compile(r"(train_|eval_|val_)?batch_size(_per_gpu)?|samples_per_gpu")
-_VALIDATION = re.compile(r"(^|[._])(e?val|validate|validation|evaluation)[._]")
-_OTHER_ACTIONS = re.compile(r"(^|[._])(evaluat(e|or)|test|infer|inference|export|trt|prune|calibration)[._]")
+_BATCH_NAMES = lazy_pattern(r"(train_|eval_|val_)?batch_size(_per_gpu)?|samples_per_gpu")
+_VALIDATION = lazy_pattern(r"(^|[._])(e?val|validate|validation|evaluation)[._]")
+_OTHER_ACTIONS = lazy_pattern(
+    r"(^|[._])(evaluat(e|or)|test|infer|inference|export|trt|prune|calibration)[._]"
+)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Job:
     command: Command
     network: Network

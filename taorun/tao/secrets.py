@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from taorun.lazy import lazy_pattern
 from taorun.tao.command import Command
 from taorun.tao.job import Job
 from taorun.tao.layers import Container, Launcher
 
 MODEL_KEY = "KEY"
-_KEY_SETTING = re.compile(r"(.+\.)?(enc_key|encryption_key)|(train\.)?key")
-_SECRET_NAME = re.compile(r"(?i)(^|[._])(api_?key|access_key|token|secret|password|passwd)$")
-_SECRET_VARIABLE = re.compile(r"(?i)(^|_)(api)?(key|token|secret|password|passwd)(_|$)")
-_KEY_IN_TEXT = re.compile(
+_KEY_SETTING = lazy_pattern(r"(.+\.)?(enc_key|encryption_key)|(train\.)?key")
+_SECRET_NAME = lazy_pattern(r"(?i)(^|[._])(api_?key|access_key|token|secret|password|passwd)$")
+_SECRET_VARIABLE = lazy_pattern(r"(?i)(^|_)(api)?(key|token|secret|password|passwd)(_|$)")
+_KEY_IN_TEXT = lazy_pattern(
     r"""(?:\b(?:enc|encryption)_key["']?[ \t]*[:=]|\s(?:-k|--key)[ =])[ \t]*["']?([^\s"';]+)"""
 )
 

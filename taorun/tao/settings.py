@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from taorun.lazy import lazy_pattern
 from taorun.tao.assignments import is_pinned
 from taorun.tao.edit import Edit, edit
 from taorun.tao.gpus import gpu_edits, typed_gpus, why_gpus_are_fixed
@@ -12,7 +13,7 @@ from taorun.tao.plan import Footing, Plan
 from taorun.tao.raw_data import NoRawDataError, RawData, dali_edits, find_raw_data, uses_dali
 from taorun.tao.specs import Value
 
-_AUTO_JIT = re.compile(r"--tf_xla_auto_jit=(\S+)")
+_AUTO_JIT = lazy_pattern(r"--tf_xla_auto_jit=(\S+)")
 _FULL_PRECISION: dict[Value, Value] = {
     True: False,
     "fp16": "fp32",

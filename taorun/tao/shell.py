@@ -5,9 +5,11 @@ import shlex
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from taorun.lazy import lazy_pattern
+
 _SUBSTITUTION = r"\$\((?:[^()]|\([^()]*\))*\)|`[^`]*`"
 _DOUBLE_QUOTED = r'"(?:[^"\\]|\\.)*"'
-_TOKEN = re.compile(
+_TOKEN = lazy_pattern(
     rf"""(?P<skip>[ \t]+|\\\n|\#[^\n]*)
       | (?P<redirect>(?:\d|&)?[<>]{{1,3}}&?)
       | (?P<separator>[;&|()\n]+)
@@ -15,12 +17,12 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _VARIABLE = r"\$\{(?P<braced>\w+)\}|\$(?P<bare>[A-Za-z_]\w*|\d)"
-_UNQUOTED_PART = re.compile(
+_UNQUOTED_PART = lazy_pattern(
     rf"'(?P<single>[^']*)'|(?P<double>{_DOUBLE_QUOTED})|\\(?P<escaped>.)|{_VARIABLE}", re.S
 )
-_QUOTED_PART = re.compile(rf'\\(?P<escaped>["$`\\\n])|{_VARIABLE}')
-_WORKING_FOLDER = re.compile(r"\$\(pwd\)|`pwd`")
-ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
+_QUOTED_PART = lazy_pattern(rf'\\(?P<escaped>["$`\\\n])|{_VARIABLE}')
+_WORKING_FOLDER = lazy_pattern(r"\$\(pwd\)|`pwd`")
+ASSIGNMENT = lazy_pattern(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 
 
 class Token(NamedTuple):

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from pathlib import Path
 from statistics import median
 
 from taorun.standin.scripts import write_executable
@@ -11,7 +12,7 @@ from tests.rig.launchers import NEW, LauncherStage, installed
 from tests.rig.nvml import Nvml
 
 ROUNDS = 31
-TAORUN = [sys.executable, "-m", "taorun", "--retry-delay", "0"]
+TAORUN = [Path(sys.executable).with_name("taorun"), "--retry-delay", "0"]
 # Stands where the launcher would: the time that the launcher itself takes is not taorun's.
 JOB = """
 date +%s.%N >> times

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, Literal
 
+from taorun.lazy import lazy_pattern
+
 from .errors import SpecError
 from .paths import Place, Step, join_path
 from .source import Source, Splice
@@ -12,7 +14,7 @@ from .tree import Atom, Block, Node, Scalar, Sequence, Value, meant
 
 Syntax = Literal["prototext", "yaml", "json"]
 
-_NUMBER_OR_FLAG = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|true|false", re.IGNORECASE)
+_NUMBER_OR_FLAG = lazy_pattern(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|true|false", re.IGNORECASE)
 
 
 class Editor(ABC):

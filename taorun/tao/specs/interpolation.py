@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable
 
+from taorun.lazy import lazy_pattern
+
 from .paths import Place, Step
 from .tree import Scalar, Sequence, Value, holds_block, meant
 
-_REFERENCE = re.compile(r"\$\{ *(\.*)([\w\[-][\w.\[\]-]*) *\}")
+_REFERENCE = lazy_pattern(r"\$\{ *(\.*)([\w\[-][\w.\[\]-]*) *\}")
 # Backslashes escape only in front of `${`, where two stand for one.
-_OPENING = re.compile(r"(?<!\\)(\\*)\$\{")
+_OPENING = lazy_pattern(r"(?<!\\)(\\*)\$\{")
 _MISSING = "???"
 
 # References can loop, or double their text at every step.

@@ -1,15 +1,16 @@
 """JSON specs. The standard parser keeps no positions, so it only decodes the single values."""
 
 import json
-import re
+
+from taorun.lazy import lazy_pattern
 
 from .editor import Editor
 from .scanner import Scanner
 from .source import Splice
 from .tree import Block, Field, Node, Scalar
 
-_SPACE = re.compile(r"[ \t\r\n]*")
-_SCALAR = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\w.+-]+')
+_SPACE = lazy_pattern(r"[ \t\r\n]*")
+_SCALAR = lazy_pattern(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\w.+-]+')
 
 
 class JsonEditor(Editor):

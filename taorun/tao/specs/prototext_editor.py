@@ -1,6 +1,6 @@
 """Edits to protobuf text, the syntax of the TensorFlow 1 networks."""
 
-import re
+from taorun.lazy import lazy_pattern
 
 from .editor import Editor
 from .errors import SpecError
@@ -9,7 +9,7 @@ from .prototext_parser import NAME, parse_prototext, read_word
 from .source import Splice
 from .tree import Block, Field, Node, Repeated, Scalar, Value, holds_block
 
-_REST_OF_LINE = re.compile(r"[ \t]*(\r\n|\r|\n|\Z)")
+_REST_OF_LINE = lazy_pattern(r"[ \t]*(\r\n|\r|\n|\Z)")
 
 
 class PrototextEditor(Editor):

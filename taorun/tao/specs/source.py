@@ -1,11 +1,12 @@
 """A spec's text: decoded so that it encodes to the same bytes, and asked about its layout."""
 
 import codecs
-import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
+
+from taorun.lazy import lazy_pattern
 
 from .errors import SpecError
 
@@ -17,8 +18,8 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-_LINE_BREAK = re.compile(r"\r\n|\r|\n")
-_FIRST_INDENT = re.compile(r"[\r\n]([ \t]+)[^\s#-]")
+_LINE_BREAK = lazy_pattern(r"\r\n|\r|\n")
+_FIRST_INDENT = lazy_pattern(r"[\r\n]([ \t]+)[^\s#-]")
 
 
 class Splice(NamedTuple):
