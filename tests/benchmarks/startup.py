@@ -20,6 +20,14 @@ for word; do case $word in *.txt) spec=$word ;; esac; done
 grep -q 'gpu: 8' "$spec" && echo 'Training finished successfully.' && exit 0
 echo 'Ran out of GPU memory'; date +%s.%N >> times; exit 1
 """
+# What no start can do without: the terminal, the journal, and who is on the GPUs.
+LIBRARIES = """
+import os, pexpect, pynvml, tomli
+from taorun.masking import Masker
+from taorun.record.journal import _logger
+_logger(Masker())
+os._exit(0)
+"""
 
 
 def main():
@@ -28,9 +36,17 @@ def main():
         (machine.folder / "spec.txt").write_text("training_config { batch_size_per_gpu: 16 }")
         write_executable(machine.folder / "bin" / "tao", f"#!/bin/sh\n{JOB}")
         (machine.folder / "lib").symlink_to(installed(NEW).folder / "lib")  # where its release is read
-        rounds = [(*one_run(machine), seconds(["tao", "--help"], stage.env)) for _ in range(ROUNDS)]
-        start, retry, peer = (1000 * median(column) for column in zip(*rounds, strict=True))
+        rounds = [
+            (
+                *one_run(machine),
+                seconds(["tao", "--help"], stage.env),
+                seconds([sys.executable, "-c", LIBRARIES], None),
+            )
+            for _ in range(ROUNDS)
+        ]
+        start, retry, peer, floor = (1000 * median(column) for column in zip(*rounds, strict=True))
         report("typed to job started, against tao --help", start, peer, "ms")
+        report("  Python and the libraries that must come first", floor, peer, "ms")
         report("failure to retry, against tao --help", retry, peer, "ms")
 
 
