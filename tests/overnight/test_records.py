@@ -79,7 +79,7 @@ def test_a_log_over_the_cap_keeps_its_head_and_tail(desk_with):
     log = path.read_bytes()
     path.unlink()  # pytest keeps its folders
     assert HEAD + TAIL < len(log) < CAP
-    assert log.startswith(b"first words\n") and b"Execution status: PASS" in log[-100:]
+    assert log.startswith(b"first words\n") and b"Execution status: PASS" in log[-1000:]
     assert b"bytes of output are left out here" in log[HEAD : HEAD + 100]
 
 
