@@ -5,21 +5,26 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from taorun.lazy import lazy_pattern
+
 # Of a record's `kpi`, the first of these that it holds. Training values are there too, and are no score.
-_METRICS = (
-    "mean average precision|(val[_/])?mAP|AP|hmean|(val_)?mIoU|val_3DIoU|ACC_all|fid50k_full",
-    "validation_accuracy|mean accuracy|val_acc(uracy|_1)?|.*Precision at Rank 1",
-    r"val_.*(mAP|IoU)\w*|val/(abs_rel|epe)",
-    "val_loss|evaluation_cost",
-)
-_LOWER_IS_BETTER = "loss|cost|fid|abs_rel|epe"
+_METRICS = [
+    lazy_pattern(pattern, re.IGNORECASE)
+    for pattern in (
+        "mean average precision|(val[_/])?mAP|AP|hmean|(val_)?mIoU|val_3DIoU|ACC_all|fid50k_full",
+        "validation_accuracy|mean accuracy|val_acc(uracy|_1)?|.*Precision at Rank 1",
+        r"val_.*(mAP|IoU)\w*|val/(abs_rel|epe)",
+        "val_loss|evaluation_cost",
+    )
+]
+_LOWER_IS_BETTER = lazy_pattern(r"loss|cost|fid|abs_rel|epe")
 _IN_LOG = {
     "mAP": r"(?: mAP {2,}|mAP@0\.5 = |Validation mAP : |Mean average_precision \(in %\): )",
     "accuracy": r"(?:Total Val accuracy: |Accuracy: \d+ / \d+ +)",
     "hmean": r"hmean : ",
     "AP": r" AP: ",
 }
-_PRINTED = "|".join(rf"{lead}(\d+\.?\d*(?:e-\d+)?)" for lead in _IN_LOG.values()).encode()
+_PRINTED = lazy_pattern("|".join(rf"{lead}(\d+\.?\d*(?:e-\d+)?)" for lead in _IN_LOG.values()).encode())
 
 
 class Score(NamedTuple):
@@ -29,13 +34,12 @@ class Score(NamedTuple):
 
     @property
     def higher_is_better(self) -> bool:
-        return not re.search(_LOWER_IS_BETTER, self.name.lower())
+        return not _LOWER_IS_BETTER.search(self.name.lower())
 
 
 def score_in_record(kpi: Mapping[str, object], epoch: int | None) -> Score | None:
     """None between validations, when Keras networks write "nan"."""
-    names = (name for metric in _METRICS for name in kpi if re.fullmatch(metric, name.strip(), re.I))
-    name = next(names, None)
+    name = next((name for metric in _METRICS for name in kpi if metric.fullmatch(name.strip())), None)
     try:
         value = float(str(kpi[name])) if name else math.nan
     except ValueError:
@@ -44,7 +48,7 @@ def score_in_record(kpi: Mapping[str, object], epoch: int | None) -> Score | Non
 
 
 def scores_in_log(lines: bytes, epoch: int | None) -> Iterator[Score]:
-    for match in re.finditer(_PRINTED, lines):
+    for match in _PRINTED.finditer(lines):
         yield from (
             Score(name, float(value), epoch)
             for name, value in zip(_IN_LOG, match.groups(), strict=True)

@@ -1,8 +1,9 @@
 """One line of progress, in each framework's format, as numbers."""
 
 import re
-from functools import cache
 from typing import NamedTuple
+
+from taorun.lazy import lazy_pattern
 
 
 class Frame(NamedTuple):
@@ -41,6 +42,7 @@ _FORMATS = (
     ("counter", b"oss", rf"\| (?P<step>{_N})/{_N} \["),
     ("bar", b"%|", rf"%\|[^|]{{0,400}}\| (?P<step>{_N})/(?P<steps>{_N}) \["),
 )  # fmt: skip
+_COMPILED = [(name, word, lazy_pattern(pattern.encode())) for name, word, pattern in _FORMATS]
 
 _LOSS = re.compile(
     rb"[Ll]oss(?:_step|\(\w{1,40}\))?['\"]? {0,3}[:=] {0,3}"
@@ -54,8 +56,8 @@ _MAX_FRAME = 1000
 def read_frame(line: bytes) -> Frame | None:
     line = line[:_MAX_FRAME].strip(b"\b")
     loss = _training_loss(line)
-    for name, word, pattern in _FORMATS:
-        if word in line and (match := _compiled(pattern).search(line)):
+    for name, word, pattern in _COMPILED:
+        if word in line and (match := pattern.search(line)):
             if name == "counter" and loss is None:
                 continue
             found = {group: value for group, value in match.groupdict().items() if value}
@@ -70,11 +72,6 @@ def read_frame(line: bytes) -> Frame | None:
                 "bar" if name == "keras" and loss is None else name, epoch, epochs, step, steps, loss
             )
     return None if loss is None else Frame("loss", None, None, None, None, loss)
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[bytes]:
-    return re.compile(pattern.encode())
 
 
 def _training_loss(line: bytes) -> float | None:
