@@ -1,7 +1,7 @@
 results_dir: "@RESULTS@"
 model:
   backbone:
-    type: resnet_18
+    type: efficientvit_b0
   head:
     topk: [1]
 dataset:

@@ -1,7 +1,8 @@
-"""Heavy packages that TAO imports. They are left empty, but for the three functions that a training calls."""
+"""Heavy packages that TAO imports. They are left empty, but for the few functions that a training calls."""
 
 import functools
 import math
+from types import SimpleNamespace
 
 import empty_modules
 
@@ -14,6 +15,7 @@ TOOLS = ["matplotlib", "memoizer", "pytest", "wandb"]
 def leave_empty():
     empty_modules.install(EXPORT + OTHER_MODELS + OTHER_FORMATS + TOOLS)
     _provide("memoizer", memoize=functools.cache)
+    _provide("pytest", mark=SimpleNamespace(skip=lambda reason: lambda function: function))
     _provide("fairscale.nn", auto_wrap=lambda module: module)  # it shards over several GPUs
     _provide("transformers.optimization", get_cosine_schedule_with_warmup=_cosine_schedule)
 
