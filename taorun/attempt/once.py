@@ -21,6 +21,7 @@ def run_once(command: Command, catalogue: Catalogue, console: Console) -> tuple[
             output.start_scanning()
             while not running.has_exited() and not console.signals.cancelled_by:
                 running.relay.run(0.25)
+                running.hasten_stop()
             if not running.has_exited():
                 running.interrupt()
             exit_status = running.exit_status()

@@ -87,7 +87,7 @@ class RunningJob:
         self.relay.drain()
         survivors = self.family.end(lambda: self._console.signals.is_urgent, self.relay.run)
         if container := self.container():
-            stopped = container.end(at_once=self._console.signals.is_urgent)
+            stopped = container.end(at_once=self._console.signals.is_urgent or bool(self._idle_container()))
             # A client that ran to its end has seen its container stop.
             if stopped is False or (
                 stopped is None and not (ended_by_itself and self.exit_status() is not None)
@@ -115,6 +115,18 @@ class RunningJob:
     def container(self) -> Container | None:
         found = self._witness.container_id() if self._witness else None
         return Container(found, self._command.docker_client) if found else None
+
+    def hasten_stop(self) -> None:
+        """Spares the launcher its 10 s wait for an idle container, whose bash ignores the request to stop."""
+        # Killed before that request, the container would be removed, and the launcher would crash on it.
+        if (container := self._idle_container()) and container.was_asked_to_stop():
+            container.end(at_once=True)
+
+    def _idle_container(self) -> Container | None:
+        """The launcher's, once its command has returned and has left no process there."""
+        has_returned = self._witness and self._witness.exec_has_returned()
+        container = self.container() if has_returned else None
+        return container if container and container.process_count() == 1 else None
 
     def interrupt(self) -> None:
         """Lets the job stop by itself, as on Ctrl-C."""

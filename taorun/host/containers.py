@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,17 @@ class Container(NamedTuple):
 
     def is_paused(self) -> bool:
         return self._state("Paused") is True
+
+    def process_count(self) -> int:
+        """0 where it has stopped, or the engine does not say."""
+        heading, *rows = self._run("top", self.id).splitlines() or [""]
+        return len(rows) if "PID" in heading else 0
+
+    def was_asked_to_stop(self) -> bool:
+        """`docker stop` begins with a signal, which the engine keeps among its recent events."""
+        window = ("--since", "1", "--until", f"{time.time():.6f}")
+        filters = ("--filter", f"container={self.id}", "--filter", "event=kill")
+        return f"container kill {self.id}" in self._run("events", *window, *filters)
 
     def end(self, *, at_once: bool = False) -> bool | None:
         """Whether it has stopped; None where the engine does not say."""

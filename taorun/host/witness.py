@@ -26,6 +26,7 @@ esac
 trap : INT
 {program} "$@"
 status=$?
+[ "$1" = exec ] && : > "$folder/returned"
 # A script may run other commands after the training, whose status must stand.
 [ -e "$folder/trained" ] || echo $status > "$folder/status"
 case " $* " in *" train "*) : > "$folder/trained" ;; esac
@@ -33,8 +34,8 @@ exit $status
 """
 _DOCKER_PREAMBLE = """\
 case $1 in
-    exec) echo "$2 $3" > "$folder/container" ;;
-    run) shift; rm -f "$folder/container"; set -- run --cidfile "$folder/container" "$@" ;;
+    exec) rm -f "$folder/returned"; echo "$2 $3" > "$folder/container" ;;
+    run) shift; rm -f "$folder/returned" "$folder/container"; set -- run --cidfile "$folder/container" "$@" ;;
     *) exec docker "$@" ;;
 esac"""
 
@@ -73,6 +74,10 @@ class Witness:
     def container_id(self) -> str | None:
         found = re.search(r"\b[0-9a-f]{12,64}\b", _read(self.id_file))
         return found[0] if found else None
+
+    def exec_has_returned(self) -> bool:
+        """Whether the `docker exec` that named the container is over."""
+        return os.path.lexists(self._folder / "returned")
 
     def exit_status(self) -> int | None:
         text = _read(self._folder / "status").strip()
