@@ -30,6 +30,8 @@ _FORMATS = (
     ("global step", b"Global step", rf"Global step (?P<step>{_N}) \(epoch (?P<epoch>{_N})/(?P<epochs>{_N})"),
     ("epoch summary", b": loss", rf"Epoch (?P<done>{_N})/(?P<epochs>{_N}): loss"),
     ("epoch header", b"Epoch ", rf"Epoch (?P<epoch>{_N})/(?P<epochs>{_N})\s{{0,9}}$"),
+    ("saving", b"for step-", rf"Saving checkpoints for step-(?P<step>{_N})"),
+    ("restoring", b"Restoring states", rf"model_epoch[_=](?P<done>{_N})_step_"),
     ("validation", b"ion", rf"(?:Validation(?: DataLoader \d)?|Producing predictions|Evaluation): {_BAR}"),
     ("validation", b"ing", rf"(?:Sanity Check|Test|Validat|Evaluat|Predict)ing(?: DataLoader \d)?: {_BAR}"),
     ("validation", b"s/step", rf"evaluation.{{0,9}}: step (?P<step>{_N}) / (?P<steps>{_N})"),
@@ -51,10 +53,18 @@ _LOSS = re.compile(
 # What comes before "loss" where it is a part of the loss, or not the training loss at all.
 _OTHER_LOSS = re.compile(rb"(?i)(?:(?<!train)(?<!total)[_/]|[a-z]|(?:val|validation|evaluation|test|best) )$")
 _MAX_FRAME = 1000
+_GLUED_HEADER = lazy_pattern(rf"[^ ](Epoch {_N}/{_N}\s{{0,9}})$".encode())
 
 
-def read_frame(line: bytes) -> Frame | None:
+def read_frames(line: bytes) -> list[Frame]:
+    """Two where TAO has dropped the newline between an epoch's last bar and the next epoch's header."""
     line = line[:_MAX_FRAME].strip(b"\b")
+    header = _GLUED_HEADER.search(line) if b"Epoch " in line else None
+    parts = (line[: header.start(1)], header[1]) if header else (line,)
+    return [frame for part in parts if (frame := _read_frame(part))]
+
+
+def _read_frame(line: bytes) -> Frame | None:
     loss = _training_loss(line)
     for name, word, pattern in _COMPILED:
         if word in line and (match := pattern.search(line)):

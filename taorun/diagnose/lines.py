@@ -15,6 +15,13 @@ _DECORATIONS = (
     (r"<std", re.compile(rb"\[\d{1,5}(?:,\d{1,5})?\]<std(?:out|err)>:")),  # mpirun --tag-output
     (r"k\d+\]", re.compile(rb"\[rank\d{1,5}\]: ?")),  # PyTorch
 )
+# A progress bar ends no line, so the next message is glued to it. Keras prints four decimals.
+_LEADING_BAR = re.compile(
+    rb"[\b ]{0,400}\d{1,12}/\d{1,12} \[[=>.]{1,40}\]"
+    rb"(?: - ETA: (?:[\d:]{1,12}:\d\d|\d{1,2}s)| - \d{1,9}s \d{1,9}\w?s/step)?"
+    rb"(?: - \w{1,40}: (?:-?\d{1,20}\.\d{4}(?:e[-+]\d\d)?|-?nan|-?inf)){0,20}"
+    rb"|[^|]{0,80}\|[^|]{0,400}\| {1,9}\d{1,12}/(?:\d{1,12}|\?) \[\d[^]]{0,400}\]"
+)
 _CONTROLS = dict.fromkeys([*range(32), *range(127, 160)]) | {9: " "}
 
 
@@ -57,6 +64,12 @@ def count_lines(block: bytes) -> int:
 def line_around(text: bytes, position: int) -> tuple[int, int]:
     """Where the line at `position` starts and ends, in a text whose every line ends in a newline."""
     return text.rfind(b"\n", 0, position) + 1, text.index(b"\n", position)
+
+
+def without_bar(line: bytes) -> bytes:
+    """The message that follows a progress bar on its line. A bar alone stays as it is."""
+    bar = _LEADING_BAR.match(line)
+    return line[bar.end() :] if bar and line[bar.end() :].strip(b"\b\t ") else line
 
 
 def quote(line: bytes, start: int = 0, end: int = 0) -> str:

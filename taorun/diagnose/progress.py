@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from taorun.diagnose.frames import Frame, read_frame
+from taorun.diagnose.frames import Frame, read_frames
 from taorun.diagnose.lines import line_around
 from taorun.diagnose.patterns import compile_one
 from taorun.diagnose.values import Phase, Progress
@@ -29,10 +29,17 @@ class Tracker:
     other_advances: int = 0
     last_epoch_done: bool = False
     epoch_losses: dict[int, float] = field(default_factory=dict)
+    finite_steps: dict[int, int] = field(default_factory=dict)  # by epoch, the last with a finite loss
+    restored_epoch: int | None = None
     positions: dict[str, tuple[int | None, int | None]] = field(default_factory=dict)  # the last, by format
 
     def copy(self) -> "Tracker":
-        return replace(self, epoch_losses=dict(self.epoch_losses), positions=dict(self.positions))
+        return replace(
+            self,
+            epoch_losses=dict(self.epoch_losses),
+            finite_steps=dict(self.finite_steps),
+            positions=dict(self.positions),
+        )
 
     @property
     def progress(self) -> Progress:
@@ -47,19 +54,28 @@ class Tracker:
 
     def read(self, line: bytes) -> bool:
         """Follows one line. True if it shows a training loss that is NaN or infinite."""
-        if not line or not (frame := read_frame(line)):
-            return False
-        if frame.format in ("validation", "bar"):
-            self._follow_bar(frame)
-            return False
+        is_not_finite = False
+        for frame in read_frames(line) if line else ():
+            is_not_finite |= self._follow(frame)
+        return is_not_finite
+
+    def _follow(self, frame: Frame) -> bool:
         if frame.format == "lightning" and frame.step == 0:
             frame = frame._replace(loss=None)  # the last epoch's, or a NaN that stands for "none yet"
-        if frame.format != "loss":
-            self._follow_training(frame)
-        if frame.loss is None or math.isfinite(frame.loss):
-            return False
-        self._record(frame.loss)
-        return True
+        match frame.format:
+            case "validation" | "bar":
+                self._follow_bar(frame)
+                return False
+            case "saving":  # detectnet_v2 tells the step at an epoch's end in no other way
+                self.step = frame.step
+            case "restoring":
+                self.restored_epoch = frame.epoch
+            case "loss":
+                if frame.loss is not None and not math.isfinite(frame.loss):
+                    self._record(frame.loss, self.epoch)
+            case _:
+                self._follow_training(frame)
+        return frame.loss is not None and not math.isfinite(frame.loss)
 
     def _follow_bar(self, frame: Frame) -> None:
         if self._moved(frame) and frame.step:
@@ -73,10 +89,13 @@ class Tracker:
         self.epochs = frame.epochs or self.epochs
         if frame.epoch is not None:
             self.epoch = min(frame.epoch, frame.epochs or frame.epoch)
-        if frame.loss is not None:
-            self._record(frame.loss)
+        elif self.epoch is None and frame.step:  # resumed in mid-epoch, Lightning's bar names none
+            self.epoch = self.restored_epoch
         if frame.step is not None:
             self.step = frame.step
+        if frame.loss is not None:
+            is_summary = frame.format == "epoch summary"  # of the epoch that has just ended
+            self._record(frame.loss, (frame.epoch or 0) - 1 if is_summary else self.epoch)
         if not self._moved(frame):
             return
         self.phase = "training"
@@ -95,12 +114,15 @@ class Tracker:
         self.positions[frame.format] = position
         return moved
 
-    def _record(self, loss: float) -> None:
+    def _record(self, loss: float, epoch: int | None) -> None:
         self.loss = loss
-        if self.epoch is not None:
-            self.epoch_losses[self.epoch] = loss
-            if len(self.epoch_losses) > _MAX_EPOCH_LOSSES:
-                del self.epoch_losses[next(iter(self.epoch_losses))]
+        if epoch:
+            self.epoch_losses[epoch] = loss
+        if self.step is not None and math.isfinite(loss):
+            self.finite_steps[epoch or 1] = self.step
+        for table in (self.epoch_losses, self.finite_steps):
+            if len(table) > _MAX_EPOCH_LOSSES:
+                del table[next(iter(table))]
 
 
 def _telling_lines(text: bytes, start: int, end: int, frames: int) -> Iterable[bytes]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from taorun.diagnose.catalogue import Catalogue, Signature
 from taorun.diagnose.details import read_details
-from taorun.diagnose.lines import MAX_QUOTE, count_lines, line_around, quote
+from taorun.diagnose.lines import MAX_QUOTE, count_lines, line_around, quote, without_bar
 from taorun.diagnose.patterns import compile_one, lenient
 from taorun.diagnose.progress import STRAGGLING_STEPS, Tracker
 from taorun.diagnose.search import Block
@@ -109,7 +109,10 @@ class Reading:
             self.passed_at = self.line
         self.has_trained |= "success" in markers
         if "success" in markers or ("other_success" in markers and not self.tracker.steps):
-            self.success, self.success_steps = Evidence(self.line, quote(line)), self.tracker.steps
+            self.success, self.success_steps = (
+                Evidence(self.line, quote(without_bar(line))),
+                self.tracker.steps,
+            )
 
     def _retract_traceback(self) -> None:
         """Only its frames show that a traceback is about the upload of usage statistics."""
@@ -123,13 +126,16 @@ class Reading:
         key = (signature.pattern, signature.role)
         if (earlier := self.findings.get(key)) and not self.steps_since(earlier):
             return
-        match = compile_one(signature.pattern).search(line) if len(line) > MAX_QUOTE else None
+        pattern, message = compile_one(signature.pattern), without_bar(line)
+        if message != line and pattern.search(line) and not pattern.search(message):
+            message = line  # the bar itself is the evidence
+        match = pattern.search(message) if len(message) > MAX_QUOTE else None
         self.findings.pop(key, None)
         self.findings[key] = Finding(
             signature.kind,
             signature.role,
             self.line,
-            quote(line, *match.span()) if match else quote(line),
+            quote(message, *match.span()) if match else quote(message),
             read_details([signature.pattern, *signature.details], line),
             self.tracker.phase,
             self.tracker.steps,

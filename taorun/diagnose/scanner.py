@@ -52,6 +52,16 @@ class Scanner:
         return dict(self._current.tracker.epoch_losses)
 
     @property
+    def finite_steps(self) -> dict[int, int]:
+        """The last step of each epoch that was seen to have a finite loss."""
+        return dict(self._current.tracker.finite_steps)
+
+    @property
+    def has_stepped(self) -> bool:
+        tracker = self._current.tracker
+        return tracker.steps > 0 or tracker.loss is not None
+
+    @property
     def fatal(self) -> Finding | None:
         """The first fatal line that training has not gone on from."""
         return next(iter(self._current.standing()), None)

@@ -1,10 +1,11 @@
 """From findings to a diagnosis: whether the job failed, and of what."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 
 from taorun.diagnose.catalogue import Catalogue
-from taorun.diagnose.lines import quote
+from taorun.diagnose.lines import quote, without_bar
 from taorun.diagnose.reading import Reading
 from taorun.diagnose.values import FATAL, UNKNOWN, Diagnosis, Evidence, Finding, Role
 
@@ -16,6 +17,7 @@ _BOILERPLATE = re.compile(
     r"[Tt]elemetry|Stopping container|HYDRA_FULL_ERROR|\[(WARNING|Error)\]: |\*\*\* End of|\] \[ ?\d+\] |"
     r'^File "|^raise |^[\W_]*$'
 )
+_UNFINISHED_MESSAGE = re.compile(r"^\w*Error:(.*,)?$")
 _JUST_ENDS = (
     "The output ends with no sign of failure or of success: the job was cut off, or is still running."
 )
@@ -61,9 +63,8 @@ def _failure(reading: Reading, recent: Sequence[Finding], exit_status: int | Non
     if root is None:
         raised = any(each.role is Role.BUG and not reading.steps_since(each) for each in recent)
         kind = reading.catalogue.kinds[signalled if signalled and not raised else UNKNOWN]
-        return Diagnosis(
-            "failed", False, kind.name, kind.action, _last_errors(reading, recent), kind.advice, phase
-        )
+        evidence = tuple(_with_messages(reading, _last_errors(reading, recent)))
+        return Diagnosis("failed", False, kind.name, kind.action, evidence, kind.advice, phase)
 
     kind = reading.catalogue.kinds[root.kind]
     support = [root, *(each for each in recent if each.kind == root.kind and each is not root)]
@@ -75,7 +76,7 @@ def _failure(reading: Reading, recent: Sequence[Finding], exit_status: int | Non
         "failed",
         kind=kind.name,
         action=kind.action,
-        evidence=tuple(reversed(quoted.values())),
+        evidence=tuple(_with_messages(reading, reversed(quoted.values()))),
         advice=root.advice or kind.advice,
         # TensorFlow logs an error before the traceback that shows where it happened.
         phase="validation" if phase == "validation" else root.phase,
@@ -131,14 +132,29 @@ def _last_errors(reading: Reading, recent: Sequence[Finding]) -> tuple[Evidence,
     """The exceptions raised; failing those, the last lines that sound like errors, or just the last."""
     chosen = [Evidence(each.line, each.text) for each in recent if each.role in (Role.BUG, Role.EXCEPTION)]
     if not chosen:
-        lines = reading.recent.split(b"\n")
         last = [
             Evidence(number, text)
-            for number, line in enumerate(lines, reading.line - len(lines) + 1)
+            for number, line in _recent_lines(reading)
             for frame in line.split(b"\r")
-            if not _BOILERPLATE.search(text := quote(frame))
+            if not _BOILERPLATE.search(text := quote(without_bar(frame)))
         ]
         crashes = [Evidence(each.line, each.text) for each in recent if each.role in FATAL]
         errors = crashes + [each for each in last if _ERROR_WORDS.search(each.text)]
         chosen = sorted(dict.fromkeys(errors), key=lambda each: each.line) or last
     return tuple(chosen[-_MAX_EVIDENCE:])
+
+
+def _with_messages(reading: Reading, evidence: Iterable[Evidence]) -> Iterator[Evidence]:
+    """Adds the indented lines on which an exception's message starts or goes on, as faster_rcnn's do."""
+    for each in evidence:
+        yield each
+        lines = _recent_lines(reading) if _UNFINISHED_MESSAGE.search(each.text) else []
+        if lines and lines[0][0] <= each.line:
+            below = [(number, line) for number, line in lines if number > each.line][:_MAX_EVIDENCE]
+            indented = takewhile(lambda numbered: numbered[1].startswith(b" "), below)
+            yield from (Evidence(number, text) for number, line in indented if (text := quote(line)))
+
+
+def _recent_lines(reading: Reading) -> list[tuple[int, bytes]]:
+    lines = reading.recent.split(b"\n")
+    return list(enumerate(lines, reading.line - len(lines) + 1))

@@ -32,6 +32,54 @@ def test_each_format_of_progress(output, expected):
     assert scan(output + "\n").progress == Progress(*expected, advances=1)
 
 
+def test_an_epochs_header_glued_to_the_last_bar_is_followed():
+    bar = "\r2/2 [====] - 8s 8s/step - loss: {} - lr: 0.0016"
+    scanner = scan("Epoch 1/3\n" + bar.format(0.5) + "Epoch 2/3\n" + bar.format("nan") + "Epoch 3/3\n")
+    assert (scanner.progress.epoch, scanner.epoch_losses[1], list(scanner.epoch_losses)) == (3, 0.5, [1, 2])
+    assert scanner.fatal.kind == "nan_loss"
+
+
+def test_a_summarys_loss_and_step_belong_to_the_epoch_that_ended():
+    output = "".join(
+        f"Saving checkpoints for step-{3 * epoch}.\nEpoch {epoch}/4: loss: {loss} learning rate: 0.1\n"
+        for epoch, loss in ((1, 0.5), (2, "inf"))
+    )
+    assert (scan(output).epoch_losses, scan(output).finite_steps) == ({1: 0.5, 2: math.inf}, {1: 3})
+
+
+def test_after_a_resume_in_mid_epoch_the_checkpoints_name_tells_the_epoch():
+    restoring = "Restoring states from the checkpoint path at /r/model_epoch_001_step_00009.pth\n"
+    assert scan(restoring + "Training: |  | 0/? [00:00<?, ?it/s]\n").progress.epoch is None
+    assert scan(restoring + "Training: |  | 4/? [00:00<00:00, 11.33it/s]\n").progress.epoch == 2
+
+
+@pytest.mark.parametrize(
+    "bar",
+    [
+        " 12/748 [=>....] - ETA: 5:02 - loss: 60.9716",
+        "\b\b\r2/2 [======] - 13s 10s/step - loss: 1.0448 - val_accuracy: 0.3750 - lr: 3.0928e-05",
+        "Epoch 1:  33%|█▎ | 2/6 [00:01<00:02,  1.42it/s, v_num=1, train_loss_step=3.830]",
+    ],
+)
+def test_a_quote_leaves_out_the_bar_that_its_message_was_glued_to(bar):
+    message = "2026-12-26 07:00:01,805 [INFO] root: " + OOM
+    assert scan(bar + message).diagnose(1).evidence[0].text == message.strip()
+    assert scan(bar + "Something failed\n").diagnose(1).evidence[-1].text == "Something failed"
+
+
+def test_a_bar_that_is_itself_the_evidence_is_quoted():
+    assert (
+        "loss: nan" in scan("1/2 [=>.] - ETA: 1s - loss: nan2026-12-26 saved\n").diagnose(1).evidence[0].text
+    )
+
+
+@pytest.mark.parametrize("gap", ["\n        ", ""], ids=["starts below", "goes on below"])
+def test_a_message_on_the_lines_below_its_exception_is_quoted(gap):
+    output = f"{TRACEBACK}AssertionError: {gap}Too low,\n         got 64\nExecution status: FAIL\n"
+    quoted = [each.text for each in scan(output).diagnose(1).evidence]
+    assert " ".join(quoted) == "AssertionError: Too low, got 64"
+
+
 def test_only_new_finite_steps_and_validation_advance():
     assert scan(steps(1, 3) + steps(3, 3) + steps(4, 9, "nan")).progress.advances == 3
     bars = "".join(f"\rValidation DataLoader 0:  9%|# | {step}/9 [00:01]" for step in (0, 1, 1, 2))
