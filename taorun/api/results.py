@@ -71,6 +71,7 @@ class Attempt(Result):
     advice: str | None
     epoch: int | None
     epochs: int | None
+    nan_epoch: int | None
     changes: list[Change]
     results_dir: str | None
     resumed_from: str | None

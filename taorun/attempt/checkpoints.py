@@ -37,7 +37,7 @@ def find_checkpoints(job: Job, results: str | None) -> list[Checkpoint] | None:
             root / checkpoint.name, size if written_ns <= checkpoint.written_ns else 0
         )
         checked.append(checkpoint._replace(complete=complete))
-        if complete and checkpoint.epoch:
+        if complete and checkpoint.is_trained:
             elders[series] = size, checkpoint.written_ns
     return checked
 
@@ -70,7 +70,7 @@ def _describe(network: Network, results: str, root: Path, path: Path) -> Checkpo
         return None
     numbers = {name: int(digits) for name, digits in match.groupdict().items() if digits}
     # An error before the first step also leaves a checkpoint.
-    epoch = 0 if numbers.get("step") == 0 else numbers.get("epoch", numbers.get("index", 0) + 1)
+    epoch = 0 if numbers.get("step") == 0 else numbers.get("epoch", numbers.get("index", -1) + 1)
     beside = [path.with_suffix(suffix) for suffix in network.weights_suffixes] or [path]
     weights = next((str(file.relative_to(root)) for file in beside if _is_complete(file, 0)[0]), None)
     try:

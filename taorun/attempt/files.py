@@ -71,6 +71,7 @@ class StatusFiles:
         self.losses: dict[int, float] = {}  # by epoch
         self.starts = 0
         self.has_records = False
+        self.has_epochs = False
         self.scores: list[Score] = []  # for the caller to take away
         self._is_starting = False
         self._last_value: float | None = None
@@ -101,10 +102,11 @@ class StatusFiles:
         self.has_records = True
         with suppress(KeyError, TypeError, ValueError, OverflowError):
             self.losses[int(record["epoch"])] = float(record["graphical"]["loss"])
-        epoch, kpi = record.get("epoch"), record.get("kpi")
-        score = (
-            score_in_record(kpi, epoch if isinstance(epoch, int) else None) if isinstance(kpi, dict) else None
-        )
+        epoch = record["epoch"] if isinstance(record.get("epoch"), int) else None
+        self.has_epochs |= epoch is not None
+        # detectnet_v2 4.0 has its metric among the plotted values.
+        tables = (record[name] for name in ("kpi", "graphical") if isinstance(record.get(name), dict))
+        score = next(filter(None, (score_in_record(table, epoch) for table in tables)), None)
         # TAO repeats the last validation's values in every record until the next.
         if score and score.value != self._last_value:
             self._last_value = score.value

@@ -106,6 +106,15 @@ class Output:
         return self._scanner.epoch_losses if self._scanner else {}
 
     @property
+    def finite_steps(self) -> dict[int, int]:
+        return self._scanner.finite_steps if self._scanner else {}
+
+    @property
+    def has_stepped(self) -> bool:
+        """Also true without a detector to tell."""
+        return self._scanner is None or self._scanner.has_stepped
+
+    @property
     def has_trained(self) -> bool:
         return bool(self._scanner and self._scanner.has_trained)
 

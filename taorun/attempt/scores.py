@@ -11,8 +11,9 @@ from taorun.lazy import lazy_pattern
 _METRICS = [
     lazy_pattern(pattern, re.IGNORECASE)
     for pattern in (
-        "mean average precision|(val[_/])?mAP|AP|hmean|(val_)?mIoU|val_3DIoU|ACC_all|fid50k_full",
-        "validation_accuracy|mean accuracy|val_acc(uracy|_1)?|.*Precision at Rank 1",
+        "mean average precision|(val[_/])?mAP|AP(40)?|hmean|(val_)?mIoU|Mean IOU"
+        "|val_3DIoU|ACC_all|fid50k_full",
+        "validation_accuracy|mean accuracy|val_acc(uracy|_1)?|accuracy_top-1|.*Precision at Rank 1",
         r"val_.*(mAP|IoU)\w*|val/(abs_rel|epe)",
         "val_loss|evaluation_cost",
     )

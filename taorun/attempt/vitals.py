@@ -11,6 +11,7 @@ from taorun.attempt.output import Output
 from taorun.attempt.pace import Signs
 from taorun.attempt.running import RunningJob
 from taorun.attempt.scores import Score
+from taorun.diagnose import Progress
 from taorun.host.memory import HostMemory
 from taorun.host.processes import any_stopped, cpu_seconds, in_container
 from taorun.tao.job import Job
@@ -43,6 +44,12 @@ class Vitals:
         self._census_every, self._since_census = _FIRST_CENSUS, 0.0
         self._cpu_seconds = 0.0
         self._cpu_is_busy: bool | None = None
+
+    @property
+    def progress(self) -> Progress:
+        """Most PyTorch networks never print their number of epochs, so the spec's stands in."""
+        progress = self._output.progress
+        return progress._replace(epochs=progress.epochs or self._job.epochs)
 
     def read_files(self) -> None:
         self.status.read()

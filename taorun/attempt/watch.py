@@ -45,6 +45,8 @@ class Result(NamedTuple):
     losses: Mapping[int, float] = {}
     leftovers: tuple[str, ...] = ()
     has_trained: bool = False  # it said that training finished, true or not
+    has_stepped: bool = False
+    finite_steps: Mapping[int, int] = {}  # by epoch, the last step with a finite loss
 
 
 class Watcher(NamedTuple):
@@ -74,17 +76,19 @@ class Watcher(NamedTuple):
             cards.stop()
         vitals.read_files()
         output.finish()
-        observer.tick(Glimpse(output.progress, running.container(), None, vitals.take_scores(), is_last=True))
+        observer.tick(Glimpse(vitals.progress, running.container(), None, vitals.take_scores(), is_last=True))
         diagnosis = self._judge(ending, exit_status, output, vitals)
         leftovers = tuple(running.leftovers)
         return Result(
             diagnosis,
             ending,
             exit_status,
-            output.progress,
+            vitals.progress,
             output.losses,
             leftovers,
             has_trained=output.has_trained or vitals.status.finished,
+            has_stepped=output.has_stepped or vitals.status.has_epochs,
+            finite_steps=output.finite_steps,
         )
 
     def _follow(self, running: RunningJob, output: Output, vitals: Vitals, observer: Observer) -> Ending:
@@ -104,9 +108,10 @@ class Watcher(NamedTuple):
             seconds, last_tick = now - last_tick, now
             try:
                 output.tick()
+                running.hasten_stop()
                 signs, container = vitals.signs(running, seconds), running.container()
                 observer.tick(
-                    Glimpse(output.progress, container, vitals.cards.used_mib, vitals.take_scores())
+                    Glimpse(vitals.progress, container, vitals.cards.used_mib, vitals.take_scores())
                 )
                 if verdict := pace.tick(seconds, signs):
                     if not (container and container.is_paused()):

@@ -25,6 +25,7 @@ def describe(job: Job, options: Options, catalogue: Catalogue) -> str:
         lines += [*(f"set: {each.setting} = {json.dumps(each.new)}" for each in job.presets), ""]
     lines += [f"{trouble}.", ""] if (trouble := describe_trouble(settings)) else []
     retried = [name for name, kind in catalogue.kinds.items() if kind.action == "retry" and name in ladders()]
+    retried.remove("resume_failed")  # no failure of the job as typed
     for kind in retried:
         lines += [f"{kind}: {catalogue.kinds[kind].title}", *_ladder(kind, settings, options)]
     lines += ["", "Any other failure gets one attempt and advice (taorun explain --kinds)."]

@@ -23,6 +23,7 @@ class Attempt:
     advice: str | None = None
     epoch: int | None = None
     epochs: int | None = None
+    nan_epoch: int | None = None  # in which the loss turned NaN; some networks train on after it
     expected_end: str | None = None
     changes: list[dict[str, Any]] = field(default_factory=list)
     results_dir: str | None = None

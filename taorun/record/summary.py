@@ -90,7 +90,8 @@ def _verdict(run: Run) -> str:
 
 
 def _attempt_rows(attempt: Attempt) -> Iterator[Row]:
-    where = f" in epoch {attempt.epoch}" if attempt.epoch and attempt.outcome != "succeeded" else ""
+    epoch = attempt.nan_epoch or attempt.epoch
+    where = f" in epoch {epoch}" if epoch and attempt.outcome != "succeeded" else ""
     told = {"failed": f"{attempt.cause}{where} ({attempt.kind})", "succeeded": "finished"}
     yield f"attempt {attempt.number}", told.get(attempt.outcome, attempt.outcome + where)
     for evidence in attempt.evidence[: None if attempt.kind == "unknown" else 2]:
@@ -99,8 +100,12 @@ def _attempt_rows(attempt: Attempt) -> Iterator[Row]:
 
 def _change_rows(attempt: Attempt) -> Iterator[Row]:
     yield from (("changed", change_text(change)) for change in attempt.changes)
+    if attempt.state.get("step") == "step_back":
+        yield "step back", "taorun's last choice of checkpoint died before the first step"
     if attempt.resumed_from:
         yield "resumed", f"from {attempt.resumed_from}"
+    if attempt.state.get("bends_schedule"):
+        yield "", "its schedule counts steps, so from here on the rate and the length differ from the plan"
     if attempt.weights_from:
         yield "restarted", f"at the first epoch, with the weights of {attempt.weights_from}"
     if attempt.state.get("starts_over"):

@@ -37,7 +37,9 @@ def decide(history: Sequence[Tried], facts: Facts, options: Options) -> Decision
         return Stop("succeeded")
     if not _has_ladder(last, facts):
         return Stop("stopped", "the cause is unknown" if last.kind == "unknown" else "a retry cannot help")
-    fruitless = len(list(takewhile(lambda tried: not tried.progressed, reversed(history))))
+    # Stepping back has an end of its own, which is a fresh start.
+    since_progress = takewhile(lambda tried: not tried.progressed, reversed(history))
+    fruitless = sum(not tried.start_failed for tried in since_progress)
     if options.max_attempts is not None and len(history) >= options.max_attempts:
         return Stop("gave_up", f"--max-attempts is {options.max_attempts}")
     if options.max_attempts is None and fruitless >= FRUITLESS_ATTEMPTS:
@@ -46,7 +48,7 @@ def decide(history: Sequence[Tried], facts: Facts, options: Options) -> Decision
 
 
 def _has_ladder(last: Tried, facts: Facts) -> bool:
-    possible = {"earlier_checkpoint": last.chose_checkpoint, "new_container": facts.in_container}
+    possible = {"step_back": last.start_failed, "new_container": facts.in_container}
     return any(possible.get(step, True) for step, _ in ladders().get(last.kind or "", []))
 
 
@@ -101,7 +103,7 @@ def _objection(remedy: str, before: Plan, after: Plan, options: Options) -> str 
 def _delay(step: str, fruitless: int, options: Options) -> float:
     if options.retry_delay is not None:
         return options.retry_delay
-    if step in ("room", "earlier_checkpoint"):
+    if step in ("room", "step_back"):
         return 0
     return float(min(_LONGEST_BACKOFF, _FIRST_BACKOFF * 2 ** min(max(fruitless - 1, 0), 10)))
 

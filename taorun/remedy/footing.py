@@ -1,13 +1,10 @@
 """Which checkpoint a retry starts from, and whether it may write where the last attempt did."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from taorun.tao.networks import Network
 from taorun.tao.plan import Checkpoint, Footing, Plan
-
-_DIVERGING = 1.5  # times the lowest loss so far
 
 
 class Ground(NamedTuple):
@@ -29,6 +26,7 @@ def choose_footing(
         "batch": plan.batch != ground.plan.batch,
         "gpus": len(plan.gpus) != len(ground.plan.gpus),
         "rate": plan.rate_scale != ground.plan.rate_scale,
+        "effective_batch": plan.effective_batch != ground.plan.effective_batch,
     }
     reshaped = any(changed[name] for name in network.resume_needs_same)
     if ground.present is None:
@@ -36,12 +34,12 @@ def choose_footing(
         return Footing(fresh) if would_overwrite else last
 
     # One in the last folder is newer than one that the last attempt started from, whatever its number.
-    trained = [checkpoint for checkpoint in ground.usable if checkpoint.epoch > 0]
+    trained = [checkpoint for checkpoint in ground.usable if checkpoint.is_trained]
     best = max(trained, key=lambda each: (each.folder == last.results, each.order), default=None)
     from_other_shape = best is not None and last.start == "weights" and best.folder != last.results
     if best is None:
         footing = Footing(last.results)
-    elif not reshaped and not from_other_shape and (can_name or network.resumes_by_itself):
+    elif not reshaped and not from_other_shape and _can_resume_from(best, network, can_name=can_name):
         footing = Footing(last.results, "resume", best)
     elif can_warm_start and best.weights:
         footing = Footing(last.results, "weights", best)
@@ -57,17 +55,15 @@ def choose_footing(
     return footing._replace(results=fresh) if in_the_way else footing
 
 
-def has_diverged(losses: Mapping[int, float]) -> bool:
-    return bool(losses) and not math.isfinite(losses[max(losses)])
+def _can_resume_from(checkpoint: Checkpoint, network: Network, *, can_name: bool) -> bool:
+    return (can_name or network.resumes_by_itself) and checkpoint.name.endswith(network.resume_suffixes or "")
 
 
-def last_sound_epoch(losses: Mapping[int, float], reached: int | None) -> int:
-    """The last epoch from before the loss began to diverge, given the last loss of each."""
-    broken = [epoch for epoch, loss in losses.items() if not math.isfinite(loss)]
-    epoch = min(broken, default=reached or 1) - 1
-    while epoch in losses:
-        lowest = min(loss for earlier, loss in losses.items() if earlier <= epoch)
-        if losses[epoch] - lowest <= abs(lowest) * (_DIVERGING - 1):
-            break
-        epoch -= 1
-    return epoch
+def ancestry(footings: Sequence[Footing], checkpoint: Checkpoint) -> Iterator[Footing]:
+    """Of a run's starts, those that led to a checkpoint: latest first, back to its first epoch."""
+    for footing in reversed(footings):
+        if footing.results == checkpoint.folder:
+            yield footing
+            if footing.start != "resume" or footing.checkpoint is None:
+                return
+            checkpoint = footing.checkpoint

@@ -26,7 +26,7 @@ def smaller_batch(last: Tried, facts: Facts, options: Options) -> Plan | None:
     if plan.batch is None:
         return None
     unit = facts.batch_unit
-    floor = -(-options.min_batch // unit) * unit
+    floor = -(-max(options.min_batch, facts.smallest_batch) // unit) * unit
     batch = max(floor, _shrink(plan.batch, last, facts) // unit * unit)
     if batch >= plan.batch:
         return None
@@ -101,6 +101,8 @@ def _compensate(before: Plan, after: Plan, facts: Facts, options: Options) -> Pl
     ratio = after.effective_batch / before.effective_batch
     if facts.rate_follows_gpus:
         ratio *= len(before.gpus) / len(after.gpus)
+    if facts.rate_follows_batch:
+        ratio *= (before.batch or 1) / (after.batch or 1)
     return after._replace(rate_scale=after.rate_scale * ratio)
 
 
@@ -133,8 +135,9 @@ STEPS = {
     "new_container": Step(
         lambda last, facts, _: last.plan if facts.in_container else None, title="again, in a new container"
     ),
-    "earlier_checkpoint": Step(
-        lambda last, *_: last.plan if last.chose_checkpoint else None, title="an earlier checkpoint"
+    "step_back": Step(
+        lambda last, *_: last.plan if last.start_failed else None,
+        title="the checkpoint before, then weights alone, then a fresh start",
     ),
     "room": Step(room, title="the same work on GPUs that are free"),
     # --reuse takes those with a strain in this order.

@@ -17,7 +17,7 @@ class Tried(NamedTuple):
     details: Mapping[str, str] = {}  # figures from the failure's message
     progressed: bool = False  # it saved a later epoch than it started from
     crowded: tuple[int, ...] = ()  # its GPUs where others held much of the memory
-    chose_checkpoint: bool = False  # taorun, not the user, named the checkpoint that it loaded
+    start_failed: bool = False  # it died before its first step, perhaps of the checkpoint that taorun chose
 
 
 class Facts(NamedTuple):
@@ -26,8 +26,10 @@ class Facts(NamedTuple):
     first_plan: Plan  # as typed, or where a resumed run left off
     out_of_reach: Mapping[str, str] = {}
     batch_unit: int = 1
+    smallest_batch: int = 1
     fewest_workers: int = 0
     rate_follows_gpus: bool = False
+    rate_follows_batch: bool = False
     in_container: bool = False  # one that taorun starts
     can_choose_gpus: bool = True
     gpus: tuple[int, ...] | None = None  # those that exist, where NVML tells

@@ -41,7 +41,9 @@ def fate(attempt: Attempt) -> str:
     what = attempt.cause if attempt.outcome == "failed" and attempt.cause else outcome(attempt.outcome)
     if not attempt.epoch:
         return what
-    epoch = f"epoch {attempt.epoch}" + (f" of {attempt.epochs}" if attempt.epochs else "")
+    epoch = f"epoch {attempt.nan_epoch or attempt.epoch}" + (
+        f" of {attempt.epochs}" if attempt.epochs else ""
+    )
     return f"{what} {'at' if attempt.outcome == 'succeeded' else 'in'} {epoch}"
 
 

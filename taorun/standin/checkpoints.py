@@ -30,6 +30,7 @@ class Checkpoint:
     epoch: int = 0
     step: int = 0
     loss: float = 20.0
+    graph: str = ""  # what detectnet_v2 built its graph from, which names its variables
 
 
 def save(checkpoint: Checkpoint, path: Path, key: str = "", packing: Packing = "by_suffix") -> None:

@@ -52,7 +52,7 @@ class Console:
                 self._draw((step - 1) % steps + 1, loss)
             case "detectnet":
                 self.log(
-                    f"epoch = {step / steps}, learning_rate = {rate}, loss = {loss:.7f}, "
+                    f"epoch = {(step - 1) / steps}, learning_rate = {rate}, loss = {loss:.7f}, "
                     f"step = {step} (0.002 sec)"
                 )
             case "unet":

@@ -14,11 +14,11 @@ from .console import write
 from .layout import Layout
 from .machine import Machine
 from .networks import NETWORKS
-from .results import Results
+from .results import Results, SwallowedExit
 from .trainer import Trainer
 from .view import View
 
-_BAD_INPUT = (AssertionError, OSError, ValueError, spec.ParseError)
+_BAD_INPUT = (AssertionError, OSError, TypeError, ValueError, spec.ParseError)
 
 
 def main(layout: Layout, argv: Sequence[str]) -> int:
@@ -59,6 +59,9 @@ def _work(
         results = Results(network, call.settings, machine.release, view)
         start = results.start()
         call.loaded, call.first_epoch = start.loaded, start.step // call.settings.steps_per_epoch + 1
+    except SwallowedExit:
+        write(sys.stderr, "Training was interrupted\n")
+        return 0
     except _BAD_INPUT as error:
         return _refuse(error)
     finally:

@@ -56,6 +56,9 @@ class Network:
     one_model_key: bool = False  # `weights` and `resume_from` are members of one oneof
     checkpoint_fixes_batch: bool = False
     trains_on_after_nan: bool = False
+    resume_needs_optimizer: bool = False  # which it reads from a .tlt, and not from an .hdf5
+    swallows_wrong_key: bool = False
+    tfrecords_need_no_workers: bool = False
 
 
 _SSD = Network(
@@ -73,6 +76,7 @@ _YOLO = Network(
     weights=(f"{T}.pretrain_model_path", f"{T}.pruned_model_path"),
     resume_from=f"{T}.resume_model_path",
     one_model_key=True,
+    tfrecords_need_no_workers=True,
 )
 _CLASSIFICATION = Network(
     "weights/{arch}_{number:03d}.hdf5",
@@ -89,6 +93,8 @@ _CLASSIFICATION = Network(
     weights=("train_config.pretrained_model_path",),
     data=("train_config.train_dataset_path",),
     trains_on_after_nan=True,
+    resume_needs_optimizer=True,
+    swallows_wrong_key=True,
 )
 
 NETWORKS = {
@@ -99,6 +105,7 @@ NETWORKS = {
         checkpoint="weights/retinanet_{arch}_epoch_{number:03d}.hdf5",
         success=_SSD.success,
         dali_notice="Using DALI dataloader...",
+        tfrecords_need_no_workers=False,
     ),
     "yolo_v4": _YOLO,
     "yolo_v4_tiny": _YOLO,
@@ -129,13 +136,14 @@ NETWORKS = {
         weights=("model_config.pretrained_model_file",),
         default_interval=10,
         trains_on_after_nan=True,
+        swallows_wrong_key=True,
     ),
     "unet": Network(
         "model.epoch-{number}.tlt",
         "automatic",
         "unet",
         success="Experiment complete.",
-        metric="",
+        metric="Mean IOU",
         packing="folder",
         final_model="weights/{name}.tlt",
         weights_flags=("-m", "--pretrained_model_file"),

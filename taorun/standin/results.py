@@ -15,6 +15,10 @@ from .settings import Settings
 from .view import View
 
 
+class SwallowedExit(Exception):
+    """TAO reports some mistakes by `sys.exit`, which its scripts take for Ctrl-C."""
+
+
 @dataclass(frozen=True)
 class Start:
     loaded: str  # the checkpoint or the pretrained weights, if any
@@ -38,8 +42,12 @@ class Results:
         if network.resume == "automatic" and (newest := self._newest()):
             return self._restore(newest)
         loaded = settings.resume_from or settings.weights
-        saved = checkpoints.load(self._view.existing(loaded), settings.key) if loaded else Checkpoint()
+        saved = self._load(loaded) if loaded else Checkpoint()
         done = settings.first_epoch - 1
+        if done and network.resume_needs_optimizer and loaded.endswith(".hdf5"):
+            raise TypeError("type 'NoneType' is not an acceptable base type")
+        if settings.graph == "backbone":  # the heads are new
+            saved = Checkpoint()
         if settings.resume_from:
             if not (number := re.search(r"epoch_(\d+)", loaded)):
                 raise ValueError("Cannot parse the checkpoint path. Did you rename it?")
@@ -51,10 +59,20 @@ class Results:
                 )
         return Start(loaded, done * settings.steps_per_epoch, settings.total_steps, saved.loss)
 
+    def _load(self, path: str) -> Checkpoint:
+        try:
+            return checkpoints.load(self._view.existing(path), self._settings.key)
+        except OSError as error:
+            if self._network.swallows_wrong_key and "Invalid decryption" in str(error):
+                raise SwallowedExit from None
+            raise
+
     def _restore(self, newest: Path) -> Start:
         """Only the step comes back, so after a change of batch the epochs count from elsewhere."""
         settings = self._settings
         saved = checkpoints.load(newest, settings.key)
+        if saved.graph != settings.graph:
+            raise ValueError("Key output_bbox/bias/Adam not found in checkpoint")
         last_step = settings.total_steps
         if self._network.style == "unet":
             if saved.epoch >= settings.epochs:

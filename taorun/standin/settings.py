@@ -15,6 +15,7 @@ from .view import View
 
 # Keys that a careless remedy might add to the spec of a network that has no such field.
 _FOREIGN_KEYS = ("use_xla", "resume_model_path", "resume_from_model", "n_workers")
+_PRETRAINED = "model_config.pretrained_model_file"
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Settings:
     amp: bool
     nccl_p2p: bool
     weights: str
+    graph: str  # detectnet_v2 takes the "backbone" of its pretrained model, or with load_graph the "whole"
     resume_from: str
     first_epoch: int
 
@@ -63,6 +65,10 @@ def read(
         steps_per_checkpoint = interval * steps_per_epoch
     require(total_steps > 0, f"{network.epochs} should be positive, got {epochs}.")
     dali = _check_data(network, spec, view)
+    weights = flags.weights or next(filter(None, map(spec.string, network.weights)), "")
+    if network.style == "unet":
+        require(not (weights and spec.string(_PRETRAINED)), "Provide only one pretrained model file.")
+    graph = "whole" if spec.flag("model_config.load_graph") else "backbone"
     return Settings(
         results=flags.results or time.strftime("/tmp/experiments/%Y%m%d_%H%M%S"),
         model_name=flags.name,
@@ -77,14 +83,14 @@ def read(
         steps_per_epoch=steps_per_epoch,
         total_steps=total_steps,
         steps_per_checkpoint=steps_per_checkpoint,
-        # Proto3 can't tell 0 from absent, so 0 workers means the default too.
-        workers=(spec.integer(network.workers) or (4 if dali else 8)) if network.workers else 0,
+        workers=_workers(network, spec, dali=dali),
         shm_mib=machine.host_shm_mib if view.shm_mib is None else view.shm_mib,
         dali=dali,
         xla=xla_is_on(spec.flag(network.xla), os.environ.get("TF_XLA_FLAGS", "")),
         amp=spec.flag("training_config.use_amp") if network.style == "unet" else flags.use_amp,
         nccl_p2p=os.environ.get("NCCL_P2P_DISABLE") != "1",
-        weights=flags.weights or next(filter(None, map(spec.string, network.weights)), ""),
+        weights=weights,
+        graph=graph if weights and network.style == "detectnet" else "",
         resume_from=spec.string(network.resume_from),
         first_epoch=flags.first_epoch,
     )
@@ -98,6 +104,13 @@ def xla_is_on(in_spec: bool, xla_flags: str) -> bool:
         if name == "--tf_xla_auto_jit":
             level = value
     return in_spec if level == "0" else level != "-1"
+
+
+def _workers(network: Network, spec: Message, *, dali: bool) -> int:
+    if not network.workers or (network.tfrecords_need_no_workers and spec.string(network.data[0])):
+        return 0
+    # Proto3 can't tell 0 from absent, so 0 workers means the default too.
+    return spec.integer(network.workers) or (4 if dali else (os.cpu_count() or 2) - 1)
 
 
 def _check_fields(network: Network, spec: Message) -> None:

@@ -42,7 +42,11 @@ class Trainer:
                 self._report("FAILURE", "Training was interrupted")
                 return 0
             self._console.log("Training was interrupted.")
+            self._save()
         self._results.save_final_model(self._now)
+        if self._network.style == "unet":
+            kpi = {self._network.metric: self._score()}
+            self._results.write_status("RUNNING", "Unet evaluation complete.", kpi=kpi)
         if self._machine.release >= 4:
             self._report("SUCCESS", self._network.success)
         return 0
@@ -87,7 +91,7 @@ class Trainer:
 
     def _advance(self, step: int, loss: float) -> None:
         epoch = math.ceil(step / self._settings.steps_per_epoch)
-        self._now = Checkpoint(self._settings.batch, epoch, step, loss)
+        self._now = Checkpoint(self._settings.batch, epoch, step, loss, self._settings.graph)
 
     def _stop_on_nan(self) -> None:
         if self._network.style != "keras":
@@ -107,12 +111,16 @@ class Trainer:
             self._console.evaluated(self._score())
 
     def _score(self) -> float:
-        best = 1 if self._network.style == "keras" else 100
+        best = 1 if self._network.style in ("keras", "unet") else 100
         return 0.0 if math.isnan(self._now.loss) else round(best / (1 + self._now.loss), 4)
 
     def _write_progress(self) -> None:
         number = str if self._network.style == "keras" else float  # Keras writes strings
-        metric = self._network.metric
+        style = self._network.style
+        plotted = {"loss": number(self._now.loss), "learning_rate": number(self._settings.learning_rate)}
+        kpi = {} if style == "unet" else {self._network.metric: number(self._score())}
+        if style == "detectnet" and self._machine.release < 5:
+            plotted, kpi = plotted | kpi, {}
         self._results.write_status(
             "RUNNING",
             "Training loop in progress",
@@ -120,8 +128,8 @@ class Trainer:
             max_epoch=self._settings.epochs,
             time_per_epoch="0:00:01",
             eta="0:00:01",
-            graphical={"loss": number(self._now.loss), "learning_rate": number(self._settings.learning_rate)},
-            kpi={metric: number(self._score())} if metric else {},
+            graphical=plotted,
+            kpi=kpi,
         )
 
     def _report(self, status: str, message: str) -> None:

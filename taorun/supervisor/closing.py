@@ -11,7 +11,8 @@ from taorun.record.run import FORMAT
 from taorun.record.summary import summary
 from taorun.remedy.values import Stop
 from taorun.supervisor.context import Context
-from taorun.supervisor.footing import copy_new, own_checkpoints
+from taorun.supervisor.folders import copy_new
+from taorun.supervisor.footing import own_checkpoints
 from taorun.supervisor.history import footing_of, plan_of
 from taorun.supervisor.pasteable import next_time
 

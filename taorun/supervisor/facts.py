@@ -20,8 +20,10 @@ def job_facts(settings: Settings) -> Facts:
         settings.typed,
         settings.out_of_reach,
         batch_unit=max(1, job.count(job.network.batch_unit) or 1),
+        smallest_batch=job.network.smallest_batch,
         fewest_workers=job.network.fewest_workers,
         rate_follows_gpus=job.network.rate_follows_gpus,
+        rate_follows_batch=job.network.rate_follows_batch,
         in_container=job.site.in_container,
         can_choose_gpus=can_choose_gpus(job),
     )

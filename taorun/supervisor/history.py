@@ -20,7 +20,7 @@ def history(run: Run) -> list[Tried]:
             details=attempt.state.get("details", {}),
             progressed=attempt.state.get("progressed", False),
             crowded=tuple(attempt.state.get("crowded", ())),
-            chose_checkpoint=attempt.state["chose_checkpoint"],
+            start_failed=attempt.state.get("start_failed", False),
         )
         for attempt in run.attempts[run.state.get("resumed_after", 0) :]
     ]

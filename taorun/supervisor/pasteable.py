@@ -6,6 +6,7 @@ from pathlib import Path
 from taorun.masking import PLACEHOLDER
 from taorun.record.wording import shell_line
 from taorun.supervisor.context import Context
+from taorun.supervisor.folders import folder_for_next_run, folder_for_reproduction
 from taorun.tao.edit import Edit
 from taorun.tao.invocation import Invocation, Layout, derive_spec, invoke, own_layout
 from taorun.tao.job import Job
@@ -14,27 +15,40 @@ from taorun.tao.plan import Footing, Plan
 from taorun.tao.secrets import MODEL_KEY, key_setting
 
 
-def without_taorun(context: Context, edits: list[Edit], folder: str) -> str | None:
-    """Reproduces an attempt, from the copies of its files in that folder of the record."""
-    invocation = _keep(context, edits, _in_record(context, folder))
-    return _line(context, invocation) if invocation else None
+def without_taorun(context: Context, plan: Plan, footing: Footing, number: int) -> str | None:
+    """Reproduces an attempt from copies of its files in the record, and leaves its results as they are."""
+    job, folder = context.job, f"attempt-{number}"
+    if job.command.has_later_commands:
+        footing = Footing(job.results)  # its checkpoints are moved aside with the folder
+    else:
+        footing = footing._replace(results=folder_for_reproduction(job, number))
+    # Its spec may name the results folder, and so differ from the attempt's own.
+    layout = _in_record(context, f"{folder}/reproduce")._replace(
+        mounts_file=_in_record(context, folder).mounts_file
+    )
+    invocation = _keep(context, context.settings.edits(plan, footing), layout)
+    return _line(context, invocation, footing.results) if invocation else None
 
 
 def next_time(context: Context, plan: Plan, results: str | None) -> str | None:
-    """Starts from the working settings. None where the typed command worked."""
+    """Trains anew, from the working settings. None where the typed command worked."""
     if plan == context.settings.typed:
         return None
-    job, edits = context.job, context.settings.edits(plan, Footing(results))
+    job = context.job
+    # In a finished folder TAO refuses to train, trains nothing, or overwrites the model.
+    target = job.results if job.command.has_later_commands else folder_for_next_run(job)
+    edits = context.settings.edits(plan, Footing(target))
     layout, spec = _in_record(context, "next-time"), derive_spec(job, edits)
     if spec and spec.data != _spec_on_disk(job):
-        layout = _beside_results(job, results, context.masker.file(spec.data), layout) or layout
+        beside = _beside_results(job, results, context.masker.file(spec.data), layout)
+        layout = beside if beside and target != job.results else layout
     invocation = _keep(context, edits, layout)
     if invocation is None:
         return None
     argv = invocation.argv
     if job.command.layer(Launcher) and argv[0] in ("tao", "tlt"):  # taorun takes the launcher's place
         argv = argv[1 + (argv[1] == "model") :]
-    return _line(context, invocation._replace(argv=["taorun", *argv]))
+    return _line(context, invocation._replace(argv=["taorun", *argv]), target)
 
 
 def _spec_on_disk(job: Job) -> bytes | None:
@@ -66,7 +80,7 @@ def _keep(context: Context, edits: list[Edit], layout: Layout) -> Invocation | N
     return invocation
 
 
-def _line(context: Context, invocation: Invocation) -> str:
+def _line(context: Context, invocation: Invocation, results: str | None) -> str:
     masker, gaps = context.masker, []
     for path, data in invocation.files.items():
         before, after = (
@@ -78,7 +92,10 @@ def _line(context: Context, invocation: Invocation) -> str:
             f"<{name}> in {path}" for name in sorted(after - before - ({MODEL_KEY} if is_brought else set()))
         ]
     line = shell_line(masker.words(invocation.argv), masker.value(invocation.env))
-    return f"{line}  # first fill in {', '.join(gaps)}" if gaps else line
+    chores = [f"fill in {', '.join(gaps)}"] if gaps else []
+    if results and context.job.command.has_later_commands:  # they may name that folder, so it stays
+        chores.append(f"move {shell_line(masker.words([context.host_path(results) or results]))} aside")
+    return f"{line}  # first {', and '.join(chores)}" if chores else line
 
 
 def _beside_results(job: Job, results: str | None, spec: bytes, layout: Layout) -> Layout | None:

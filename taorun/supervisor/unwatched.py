@@ -1,7 +1,7 @@
 """A job can outlive its supervisor and finish. Resuming must then not train it again."""
 
 from taorun.attempt.files import StatusFiles, status_paths
-from taorun.remedy.footing import has_diverged, last_sound_epoch
+from taorun.remedy.divergence import has_diverged, last_sound_epoch
 from taorun.supervisor.context import Context
 from taorun.supervisor.history import footing_of
 

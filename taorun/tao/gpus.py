@@ -49,8 +49,7 @@ def host_gpu(job: Job, index: int) -> str | None:
     """The host's index or UUID for one of the job's GPUs, or None if it has no such GPU."""
     visible = job.site.env.get("CUDA_VISIBLE_DEVICES")
     name = str(index)
-    # TensorFlow's entry points overwrite the variable; PyTorch's numbers count within it.
-    if visible and job.network.framework == "pytorch":
+    if visible and job.network.counts_visible_gpus:
         name = "".join(visible.replace(" ", "").split(",")[index : index + 1])
     if job.site.devices is not None and name.isdecimal():
         name = "".join(job.site.devices[int(name) : int(name) + 1])

@@ -73,7 +73,7 @@ class Job:
     def held(self, settings: Iterable[str]) -> list[str]:
         """Those of the settings that the job gives a value, with `*` and `{task}` filled in."""
         found = []
-        for setting in map(self._filled_in, settings):
+        for setting in map(self.filled_in, settings):
             if "*" in setting:
                 pattern = re.escape(setting).replace(r"\*", r"\w+")
                 found += [leaf.path for leaf in self.leaves if re.fullmatch(pattern, leaf.path)]
@@ -102,7 +102,7 @@ class Job:
         shaped = [path for path in shaped if "train" in path] or shaped
         if len(shaped) == 1:
             return shaped[0]
-        usual = self._filled_in(known[0]) if self.network.default_batch and not shaped else None
+        usual = self.filled_in(known[0]) if self.network.default_batch and not shaped else None
         return usual if self.can_set(usual) else None
 
     @cached_property
@@ -121,10 +121,31 @@ class Job:
         """The results folder, as the job sees it."""
         return self.text(self.results_setting)
 
+    @cached_property
+    def epochs(self) -> int | None:
+        return next(filter(None, map(self.count, self.network.epochs)), None)
+
+    @cached_property
+    def resume_setting(self) -> str | None:
+        """The one that names a checkpoint to go on from, if this job's release has it."""
+        setting = self.network.resume
+        if setting and self.network.resume_only_if_held:
+            return setting if self.arguments.has(setting) or (self.spec and self.spec.has(setting)) else None
+        return setting if self.can_set(setting) else None
+
+    @property
+    def schedule_counts_steps(self) -> bool:
+        """A resume restores the step, so such a schedule is bent by a new number of steps per epoch."""
+        network = self.network
+        if network.counts_steps or self.held(network.steps):
+            return True
+        schedule = network.step_schedule
+        return bool(schedule) and (self.text(schedule[0]) or "").lower() in schedule[1:]
+
     def to_host(self, path: str | None) -> Path | None:
         return self.site.to_host(path) if path else None
 
-    def _filled_in(self, setting: str) -> str:
+    def filled_in(self, setting: str) -> str:
         return setting.replace("{task}", self.text("task") or "segment")
 
     @cached_property

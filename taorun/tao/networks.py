@@ -18,34 +18,47 @@ class Network(NamedTuple):
     results: Settings = ()
     batch: Settings = ()
     default_batch: int | None = None  # where the spec gives none; it goes in the first of `batch`
+    smallest_batch: int = 1
     batch_unit: str | None = None  # the batch must be a multiple of this
     eval_batch: Settings = ()  # only where validation during training has a batch of its own
     accumulation: str | None = None
     accumulates_by_itself: bool = False  # `batch` is only a slice of each update
     steps: Settings = ()  # counted in steps, so they grow as the batch shrinks
+    # A setting, and those of its values that make the schedule count steps. "" stands for its absence.
+    step_schedule: Settings = ()
+    counts_steps: bool = False  # whatever the spec says
     examples_per_gpu: str | None = None  # the data set's size, divided by the number of GPUs
     workers: Settings = ()
     default_workers: int | None = None
+    workers_follow_cpus: bool = False  # without DALI, the default is all but one of them
+    workers_ignored_with: str | None = None
     fewest_workers: int = 0
     rates: Settings = ()  # `*` stands for one block, such as a schedule
     rate_follows_gpus: bool = False  # TAO itself multiplies the rate by the number of GPUs
+    rate_follows_batch: bool = False  # and by the batch
     epochs: Settings = ()
-    amp: str | None = None
+    amp: Settings = ()
+    default_amp: bool | str = False  # the value of the first of `amp`, where the job gives none
+    counts_visible_gpus: bool = False  # within CUDA_VISIBLE_DEVICES, which the others overwrite
     xla: str | None = None
     dali: bool = False
     model_parallelism: str | None = None
     pruned: str | None = None  # set where a pruned model is being retrained
     pruning_fixes_batch: bool = False
 
-    # A checkpoint's file name, with the group `epoch` (from 1) or `index` (from 0), and perhaps `step`.
+    # A checkpoint's file name, with the group `epoch` (from 1) or `index` (from 0), or `step`, or both.
     checkpoint: str | None = None
     resumes_by_itself: bool = False
     resume: str | None = None  # takes the checkpoint's path
+    resume_only_if_held: bool = False  # some releases refuse that setting
+    resume_suffixes: Settings = ()  # where it cannot go on from every format
     resume_epoch: str | None = None  # takes the next epoch's number
     resume_switch: str | None = None
     resume_clears: Settings = ()
-    resume_needs_same: Settings = ()  # of "batch", "gpus" and "rate"
-    weights: Settings = ()  # takes weights to start from, at the first epoch
+    resume_needs_same: Settings = ()  # of "batch", "gpus", "rate" and "effective_batch"
+    weights: str | None = None  # takes weights to start from, at the first epoch
+    weights_switch: str | None = None
+    weights_clears: Settings = ()
     weights_suffixes: Settings = ()  # of the file beside a checkpoint that holds its weights
     model: Settings = ()  # globs for the final model, where that is not the last checkpoint
 
@@ -57,9 +70,9 @@ class Network(NamedTuple):
 def find_network(name: str, *, yaml_spec: bool, has: Callable[[str], bool] = lambda _: False) -> Network:
     """`has` tells what the spec holds. An unknown network gets what is common to its kind of spec."""
     if name not in known_networks():
-        return _build(name, "lightning" if yaml_spec else "tf1")
-    older = _tables()["networks"][name].get("older", {})
-    return _build(name, next((entry for sign, entry in older.items() if has(sign)), name))
+        return _build(name, "lightning" if yaml_spec else "tf1")._replace(default_workers=None)
+    variants = _tables()["networks"][name].get("variants", {})
+    return _build(name, next((entry for sign, entry in variants.items() if has(sign)), name))
 
 
 def known_networks() -> list[str]:
@@ -71,7 +84,7 @@ def _build(name: str, entry: str) -> Network:
     fields: dict[str, Any] = {"like": entry}
     while parent := fields.pop("like", None):
         fields = {**entries[parent], **fields}
-    fields.pop("older", None)
+    fields.pop("variants", None)
     fields = {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()}
     return Network(name, **fields)
 

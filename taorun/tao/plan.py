@@ -28,7 +28,7 @@ class Plan(NamedTuple):
 class Checkpoint(NamedTuple):
     folder: str  # the results folder that holds it, as the job sees it
     name: str  # below that folder
-    epoch: int  # the last one that went into it, from 1
+    epoch: int  # the last one that went into it, from 1; 0 also where its name tells only the step
     step: int = 0
     complete: bool = True
     written_ns: int = 0
@@ -42,6 +42,14 @@ class Checkpoint(NamedTuple):
     def order(self) -> tuple[int, int]:
         return self.epoch, self.step
 
+    @property
+    def is_trained(self) -> bool:
+        return self.order > (0, 0)
+
+    @property
+    def weights_path(self) -> str:
+        return f"{self.folder.rstrip('/')}/{self.weights}"
+
 
 class Footing(NamedTuple):
     """Where an attempt writes, and what it starts from."""
@@ -50,3 +58,4 @@ class Footing(NamedTuple):
     # "resume" goes on with the checkpoint's epoch; "weights" starts the schedule again from its weights.
     start: Literal["typed", "resume", "weights"] = "typed"
     checkpoint: Checkpoint | None = None
+    warm_start: Checkpoint | None = None  # for "resume": the weights that this training began with

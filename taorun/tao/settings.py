@@ -1,5 +1,6 @@
 """Between a plan and a job: reading the one as typed, and the edits that make the other."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from taorun.tao.assignments import is_pinned
 from taorun.tao.edit import Edit, edit
 from taorun.tao.gpus import gpu_edits, typed_gpus, why_gpus_are_fixed
 from taorun.tao.job import Job
-from taorun.tao.plan import Footing, Plan
+from taorun.tao.plan import Checkpoint, Footing, Plan
 from taorun.tao.raw_data import NoRawDataError, RawData, dali_edits, find_raw_data, uses_dali
 from taorun.tao.specs import Value
 
@@ -54,8 +55,9 @@ class Settings(NamedTuple):
             for setting in job.held(network.steps):
                 yield edit(job, shrunk_by, setting, _scale_steps(job.value(setting), more_steps))
         if plan.workers != typed.workers and plan.workers is not None:
-            for setting in job.held(network.workers) or network.workers[:1]:
-                yield edit(job, "workers", setting, min(plan.workers, _workers_in(job, setting)))
+            for setting in _workers_settings(job):
+                workers = _workers_in(job, setting)
+                yield edit(job, "workers", setting, min(plan.workers, workers))._replace(old=workers)
         if plan.rate_scale != 1:
             for setting in job.held(network.rates):
                 if rate := job.number(setting):
@@ -76,8 +78,9 @@ class Settings(NamedTuple):
                 # TensorFlow stops reading at the first word without a dash, so this goes first.
                 others = _AUTO_JIT.sub("", env["TF_XLA_FLAGS"]).split()
                 yield variable("xla", "TF_XLA_FLAGS", " ".join(["--tf_xla_auto_jit=-1", *others]))
-        if typed.amp and not plan.amp and (setting := job.network.amp):
-            yield edit(job, "amp", setting, _FULL_PRECISION.get(job.value(setting), False))
+        if typed.amp and not plan.amp:
+            for setting, value in _mixed_precision(job).items():
+                yield edit(job, "amp", setting, _FULL_PRECISION.get(value, False))._replace(old=value)
         if typed.peer_to_peer and not plan.peer_to_peer:
             yield variable("nccl", "NCCL_P2P_DISABLE", "1")
         if plan.memory_growth and not typed.memory_growth:
@@ -88,11 +91,8 @@ class Settings(NamedTuple):
 
 def read_settings(job: Job, raw_data: tuple[str, ...] | None = None) -> Settings:
     network, env = job.network, job.site.env
-    workers = [_workers_in(job, setting) for setting in job.held(network.workers)]
-    default_workers = (
-        network.default_workers if job.spec and job.can_set("".join(network.workers[:1])) else None
-    )
-    growth = env.get("TF_FORCE_GPU_ALLOW_GROWTH", "false" if network.framework == "tf2" else "true")
+    # Every TensorFlow network turns growth on, but the variable overrules it.
+    growth = env.get("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     can_accumulate = job.can_set(network.accumulation) and not is_pinned(job, network.accumulation)
     accumulates = network.accumulates_by_itself or can_accumulate
     typed = Plan(
@@ -102,11 +102,11 @@ def read_settings(job: Job, raw_data: tuple[str, ...] | None = None) -> Settings
         gpus=typed_gpus(job),
         dali=uses_dali(job),
         xla=_is_true(job, network.xla) or _env_turns_xla_on(env),
-        workers=max(workers, default=default_workers),
+        workers=max((_workers_in(job, setting) for setting in _workers_settings(job)), default=None),
         shm_bytes=job.site.shm_bytes,
         peer_to_peer=env.get("NCCL_P2P_DISABLE", "0") == "0",
         memory_growth=growth.lower() == "true" or network.framework == "pytorch",
-        amp=_is_true(job, network.amp) or job.text(network.amp) in [str(each) for each in _FULL_PRECISION],
+        amp=bool(_mixed_precision(job)),
     )
     out_of_reach, folders = dict(_out_of_reach(job, typed)), []
     if typed.dali:
@@ -142,24 +142,47 @@ def _out_of_reach(job: Job, typed: Plan) -> Iterator[tuple[str, str]]:
 
 
 def _footing_edits(job: Job, footing: Footing) -> Iterator[Edit]:
-    network, checkpoint = job.network, footing.checkpoint
     if footing.results != job.results and job.results_setting:
         yield edit(job, "resume", job.results_setting, footing.results)
-    if checkpoint is None:
-        return
-    if footing.start == "resume" and network.resume and job.can_set(network.resume):
-        yield edit(job, "resume", network.resume, checkpoint.path)
-        if network.resume_epoch:
-            yield edit(job, "resume", network.resume_epoch, checkpoint.epoch + 1)
-        if network.resume_switch:
-            yield edit(job, "resume", network.resume_switch, True)
-        for setting in job.held(network.resume_clears):
-            yield edit(job, "resume", setting, None)
-    elif footing.start == "weights":
-        setting = (job.held(network.weights) or network.weights)[0]
-        yield edit(job, "resume", setting, f"{checkpoint.folder.rstrip('/')}/{checkpoint.weights}")
-        for setting in job.held([network.resume] if network.resume else []):
-            yield edit(job, "resume", setting, None)
+    if footing.checkpoint and footing.start == "weights":
+        yield from _weights_edits(job, footing.checkpoint)
+    elif footing.checkpoint and job.resume_setting:
+        yield from _resume_edits(job, job.resume_setting, footing.checkpoint)
+    elif footing.warm_start:
+        # It resumes by itself, into a graph that it builds first. The weights' file shapes that graph.
+        yield from _weights_edits(job, footing.warm_start)
+
+
+def _resume_edits(job: Job, setting: str, checkpoint: Checkpoint) -> Iterator[Edit]:
+    network = job.network
+    yield edit(job, "resume", setting, checkpoint.path)
+    if network.resume_epoch:
+        yield edit(job, "resume", network.resume_epoch, checkpoint.epoch + 1)
+    if network.resume_switch:
+        yield edit(job, "resume", network.resume_switch, True)
+    yield from (edit(job, "resume", each, None) for each in job.held(network.resume_clears))
+
+
+def _weights_edits(job: Job, checkpoint: Checkpoint) -> Iterator[Edit]:
+    network = job.network
+    resuming = [each for each in (network.resume, network.resume_epoch) if each and each != network.weights]
+    for setting in job.held([*resuming, *network.weights_clears]):
+        # TAO's TensorFlow 2 schemas refuse null for a path.
+        yield edit(job, "resume", setting, "" if network.framework == "tf2" else None)
+    if network.weights:
+        yield edit(job, "resume", network.weights, checkpoint.weights_path)
+    if network.weights_switch:
+        yield edit(job, "resume", network.weights_switch, True)
+
+
+def _mixed_precision(job: Job) -> dict[str, Value]:
+    """The settings that turn it on, with their values."""
+    network = job.network
+    values = {setting: job.value(setting) for setting in job.held(network.amp)}
+    if not values and network.default_amp and job.can_set(network.amp[0]):
+        return {network.amp[0]: network.default_amp}
+    mixed = [str(each) for each in _FULL_PRECISION]
+    return {name: value for name, value in values.items() if _is_true(job, name) or str(value) in mixed}
 
 
 def _is_true(job: Job, setting: str | None) -> bool:
@@ -171,8 +194,22 @@ def _env_turns_xla_on(env: Mapping[str, str]) -> bool:
     return bool(levels) and levels[-1] not in ("0", "-1")
 
 
+def _workers_settings(job: Job) -> list[str]:
+    network = job.network
+    if network.workers_ignored_with and job.value(network.workers_ignored_with):
+        return []
+    has_default = job.spec and (network.default_workers or network.workers_follow_cpus)
+    usual = [job.filled_in(setting) for setting in network.workers[:1] if has_default]
+    return job.held(network.workers) or [setting for setting in usual if job.can_set(setting)]
+
+
 def _workers_in(job: Job, setting: str) -> int:
-    return job.count(setting) or job.network.default_workers or 0
+    network, given = job.network, job.count(setting)
+    if given or (given == 0 and network.uses_hydra):  # in protobuf, 0 means "the default"
+        return given
+    if network.workers_follow_cpus and not uses_dali(job):
+        return max(1, (os.cpu_count() or 1) - 1)
+    return network.default_workers or 0
 
 
 def _scale_steps(steps: Value, factor: float) -> Value:

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pexpect
 import pytest
@@ -99,7 +100,8 @@ def test_show_has_the_diffs_the_metric_and_a_command_that_needs_no_taorun(user_w
     terminal = pexpect.spawn("sh", ["-c", reproduce], env=user.env | {"KEY": "a-long-model-key"})
     terminal.expect("finished successfully")
     terminal.expect(pexpect.EOF)
-    assert user.stage.calls()[-1].settings == user.stage.calls()[-2].settings
+    *_, supervised, pasted = (call.settings for call in user.stage.calls())
+    assert pasted == replace(supervised, results=f"{supervised.results}/reproduce-3")
 
 
 def test_a_new_scratch_folder_is_no_change_to_the_command(user):

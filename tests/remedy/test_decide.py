@@ -56,8 +56,10 @@ def test_each_ladder_from_top_to_bottom(kind, steps):
     ids=lambda k: k.name,
 )
 def test_every_other_kind_gets_one_attempt(kind):
-    # taorun's own terminal prevents no_tty.
-    assert kind.action == "stop" or kind.name == "no_tty", "add its ladder to LADDERS, above"
+    # taorun's own terminal prevents no_tty, and resume_failed follows only its own choice of checkpoint.
+    assert kind.action == "stop" or kind.name in ("no_tty", "resume_failed"), (
+        "add its ladder to LADDERS, above"
+    )
     history, end = climb(kind.name)
     assert (len(history), end.outcome) == (1, "stopped")
 
@@ -114,8 +116,15 @@ CASES = {
         {"scale_lr": True},
         Plan(),
     ),
+    "TAO scales by the batch itself": (
+        oom(Plan(16)),
+        {"rate_follows_batch": True},
+        {"scale_lr": True},
+        Plan(8),
+    ),
+    "keeps the network's own floor": (oom(Plan(2)), {"smallest_batch": 2}, {}, None),
     "our own choice of checkpoint": (
-        Tried(Plan(), "failed", "corrupt_checkpoint", chose_checkpoint=True),
+        Tried(Plan(), "failed", "corrupt_checkpoint", start_failed=True),
         {},
         {},
         Plan(),

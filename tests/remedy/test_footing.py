@@ -2,7 +2,8 @@ from math import inf, nan
 
 import pytest
 
-from taorun.remedy.footing import Ground, choose_footing, last_sound_epoch
+from taorun.remedy.divergence import last_sound_epoch, last_sound_step
+from taorun.remedy.footing import Ground, choose_footing
 from taorun.tao.networks import find_network
 from taorun.tao.plan import Checkpoint, Footing, Plan
 
@@ -69,3 +70,16 @@ def test_weights_of_another_batch_are_never_resumed_from():
 )
 def test_the_last_epoch_before_the_divergence(losses, sound):
     assert last_sound_epoch(dict(enumerate(losses, 1)), len(losses)) == sound
+
+
+@pytest.mark.parametrize(
+    "losses, finite_steps, sound",
+    [
+        ({1: 5, 2: 4, 3: nan}, {1: 100, 2: 190, 3: 210}, 210),
+        ({1: 5, 2: 90, 3: nan}, {1: 100, 2: 200, 3: 210}, 100),
+        ({}, {1: 450}, 450),  # a trainer that knows no epochs
+        ({1: nan}, {}, 0),
+    ],
+)
+def test_the_last_step_before_the_divergence(losses, finite_steps, sound):
+    assert last_sound_step(losses, finite_steps, max(losses, default=None)) == sound

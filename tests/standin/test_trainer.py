@@ -42,7 +42,8 @@ def test_only_a_batch_that_fits_finishes(inside, network):
     assert passed.output.startswith("[stand-in]")
     records = stage.host_path(f"{experiment.results}/status.json").read_text().splitlines()
     statuses = [json.loads(record)["status"] for record in records]
-    assert statuses == ["STARTED", "FAILURE", "STARTED", "RUNNING", "RUNNING", "RUNNING", "SUCCESS"]
+    running = ["RUNNING"] * (4 if network == "unet" else 3)  # it evaluates at its end
+    assert statuses == ["STARTED", "FAILURE", "STARTED", *running, "SUCCESS"]
     assert [call.settings.batch for call in stage.calls()] == [16, 8]
 
 

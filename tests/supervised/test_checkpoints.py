@@ -19,10 +19,9 @@ def checkpoints_in(user, experiment):
     return {path: data for path, data in files.items() if path.name != "status.json"}
 
 
-@pytest.mark.parametrize("release", [4, 5])
-@pytest.mark.parametrize("network", ["ssd", "retinanet", "yolo_v4", "classification_tf1"])
-def test_a_retry_goes_on_from_the_newest_checkpoint(user_with, network, release):
-    user = user_with(max_batch=8, from_epoch=3, release=release)
+@pytest.mark.parametrize("network", ["ssd", "retinanet", "yolo_v4"])
+def test_a_retry_goes_on_from_the_newest_checkpoint(user_with, network):
+    user = user_with(max_batch=8, from_epoch=3)
     experiment = user.stage.write_experiment(network, epochs=4, tfrecords=False)
     pretrained = ["-m", experiment.pretrained] if network == "ssd" else []
     assert user.run(*experiment.words, *pretrained).returncode == 0
@@ -33,7 +32,7 @@ def test_a_retry_goes_on_from_the_newest_checkpoint(user_with, network, release)
     assert checkpoints.load(Path(run["model"]), "").epoch == 4
 
 
-@pytest.mark.parametrize("network", ["detectnet_v2", "unet", "mask_rcnn", "faster_rcnn"])
+@pytest.mark.parametrize("network", ["mask_rcnn", "faster_rcnn"])
 def test_where_resuming_would_overwrite_a_fresh_folder_starts_from_the_weights(user_with, network):
     user = user_with(max_batch=8, from_epoch=3)
     experiment = user.stage.write_experiment(network, epochs=4)
@@ -51,6 +50,24 @@ def test_where_resuming_would_overwrite_a_fresh_folder_starts_from_the_weights(u
     assert user.stage.host_path(user.stage.calls()[-1].loaded) == Path(run["attempts"][-1]["weights_from"])
     assert Path(run["model"]).is_relative_to(run["results_dir"])
     assert "fresh folder" in done.stderr
+
+
+@pytest.mark.parametrize("release, first_epoch", [(4, 3), (5, 1)])
+def test_classification_resumes_from_a_tlt_and_takes_an_hdf5_as_weights(user_with, release, first_epoch):
+    user = user_with(max_batch=8, from_epoch=3, release=release)
+    assert user.run(*user.stage.write_experiment("classification_tf1", epochs=4).words).returncode == 0
+    _, retry = user.stage.calls()
+    assert (retry.first_epoch, Path(retry.loaded).stem) == (first_epoch, "resnet_002")
+
+
+@pytest.mark.parametrize("release", [4, 5])
+@pytest.mark.parametrize("network", ["detectnet_v2", "unet"])
+def test_after_a_nan_a_checkpoint_named_by_step_or_by_epoch_is_resumed(user_with, network, release):
+    user = user_with(max_learning_rate=0.015, from_epoch=3, release=release)
+    done = user.run(*user.stage.write_experiment(network, epochs=6, learning_rate=0.02).words)
+    assert (done.returncode, kinds(user.show())) == (0, ["nan_loss", None])
+    # unet counts an epoch's last step to the next one, in which the loss here climbs.
+    assert user.stage.calls()[1].first_epoch == (2 if (network, release) == ("unet", 4) else 3)
 
 
 def test_checkpoints_of_an_earlier_run_are_neither_overwritten_nor_resumed(user_with):
@@ -93,7 +110,7 @@ def test_a_lone_encrypted_checkpoint_that_does_not_load_is_given_up(user_with):
     user = user_with(max_batch=8, from_epoch=2, crash_truncates_checkpoint=True, release=4)
     done = user.run(*user.stage.write_experiment("yolo_v4").words)
     assert done.returncode == 0, done.stderr
-    assert kinds(user.show())[1] in ("corrupt_checkpoint", "wrong_key")
+    assert kinds(user.show())[1] == "corrupt_checkpoint"
     assert user.stage.calls()[-1].first_epoch == 1
 
 

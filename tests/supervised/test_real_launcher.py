@@ -22,6 +22,7 @@ def launcher_user(request, release, user_of, tmp_path):
     )
 
 
+@pytest.mark.parametrize("launcher_user", ["no docker"], indirect=True)  # real_tao has it with Docker
 def test_out_of_memory_ends_in_a_model_and_a_command_that_works(launcher_user):
     user = launcher_user(max_batch=8)
     experiment = user.stage.write_experiment("yolo_v4_tiny")

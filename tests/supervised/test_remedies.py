@@ -45,7 +45,7 @@ def test_fewer_gpus_keeps_the_three_flags_in_step(user_with):
 def test_a_container_gets_more_shared_memory(user_with, way_in):
     user = user_with(way_in, shm_mib_per_worker=512)
     prefix = user.stage.docker_run("--shm-size=1g") if way_in == "docker" else []
-    done = user.run(*prefix, *user.stage.write_experiment("yolo_v4").words)
+    done = user.run(*prefix, *user.stage.write_experiment("yolo_v4", tfrecords=False).words)
     run = user.show()
     assert (done.returncode, remedies(run), run["changes_results"]) == (0, [["shm"]], False)
     assert user.paste(run["next_time"]).returncode == 0
@@ -54,7 +54,7 @@ def test_a_container_gets_more_shared_memory(user_with, way_in):
 
 def test_inside_a_container_the_workers_give_way_instead(user_with):
     user = user_with("container", shm_mib_per_worker=512, host_shm_mib=1024)
-    done = user.run(*user.stage.write_experiment("yolo_v4", workers=8).words)
+    done = user.run(*user.stage.write_experiment("yolo_v4", workers=8, tfrecords=False).words)
     assert (done.returncode, user.settings("workers")) == (0, [8, 2])
     assert "--shm-size" in done.stderr
 

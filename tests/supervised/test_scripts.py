@@ -50,3 +50,15 @@ def test_a_later_commands_failure_brings_the_training_no_remedy(user_with):
     done = user.run("bash", "-c", f"{shlex.join(user.stage.write_experiment('yolo_v4').words)} && export_it")
     assert (done.returncode, user.settings("batch")) == (1, [16])
     assert "the training finished, and a later command" in done.stderr
+
+
+def test_a_printed_script_keeps_the_folder_that_its_later_commands_name(user_with):
+    user = user_with("container", max_batch=8)
+    experiment = user.stage.write_experiment("unet")
+    results = user.stage.host_path(experiment.results)
+    user.run("bash", "-c", f"{shlex.join(experiment.words)} && ls {results}/weights/model.tlt")
+    line = user.show()["next_time"]
+    assert line.endswith(f"# first move {results} aside")
+
+    results.rename(results.with_name("finished"))
+    assert user.paste(line).returncode == 0

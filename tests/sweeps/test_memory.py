@@ -15,7 +15,7 @@ from tests.sweeps.sweeping import checkpoints, wait_until
 
 def test_a_later_run_says_what_worked_and_reuses_it_only_when_asked(user_with):
     user = user_with(max_batch=8, shm_mib_per_worker=64)
-    words = user.stage.write_experiment("yolo_v4", batch=16, epochs=1).words
+    words = user.stage.write_experiment("yolo_v4", batch=16, epochs=1, tfrecords=False).words
     assert "last time" not in user.run(*words).stderr
     [memory] = (user.records / "memory").iterdir()
     assert stat.S_IMODE(memory.stat().st_mode) == 0o600

@@ -96,9 +96,9 @@ def test_what_would_break_the_job_is_out_of_reach(tmp_path, line, spec, remedy):
 
 
 def test_accumulation_and_precision_go_into_the_spec(tmp_path):
-    assert changed(
-        tmp_path, "mal", "train:\n  batch_size: 4\n  use_amp: True\n", batch=2, accumulation=2, amp=False
-    )[1].lower() == ("train:\n  batch_size: 2\n  use_amp: false\n  accum_grad_batches: 2\n")
+    spec = "dataset: {batch_size: 4}\ntrain: {precision: bf16}"
+    derived = "dataset: {batch_size: 2}\ntrain: {precision: fp32, accum_grad_batches: 2}"
+    assert changed(tmp_path, "mae", spec, batch=2, accumulation=2, amp=False)[1] == derived
     assert changed(tmp_path, "dino", "train: {precision: fp16}", amp=False)[1] == "train: {precision: fp32}"
 
 
@@ -149,7 +149,7 @@ def test_the_specs_shape_tells_which_checkpoints_to_expect(tmp_path, network, sp
     (tmp_path / "out" / "train" / "checkpoints").mkdir(parents=True)
     (tmp_path / "out" / "train" / name).write_text("weights")
     [checkpoint] = find_checkpoints(job_with(tmp_path, network, spec), "out")
-    assert (checkpoint.name, checkpoint.epoch) == (f"train/{name}", 12)
+    assert (checkpoint.name, checkpoint.order) == (f"train/{name}", (0, 12) if "iter" in name else (12, 0))
 
 
 def test_a_schedule_with_one_value_set_is_left_alone(tmp_path):

@@ -1,5 +1,6 @@
 """NVIDIA's tutorial commands, with their derived specs read back by protobuf and OmegaConf."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -18,13 +19,7 @@ pytestmark = [
     needs_shared,
     pytest.mark.parametrize("row", rows("tutorials/commands.jsonl"), ids=lambda row: row["spec"]),
 ]
-COUNTED_IN_STEPS = {
-    "total_steps",
-    "learning_rate_steps",
-    "warmup_steps",
-    "num_steps_per_eval",
-    "train.max_iters",
-}
+COUNTED_IN_STEPS = re.compile(r"_steps$|^num_steps_per_eval$|^train\.max_iters$")
 
 
 @pytest.fixture
@@ -57,7 +52,7 @@ def test_the_batch_remedy(job, tmp_path):
     batch = settings.typed.batch // 2 or 2  # where it is 1 already, any other value shows the same
     invocation = retry(settings, settings.typed._replace(batch=batch))
     retried, differences = reread(job, invocation, tmp_path)
-    [(path, value)] = [item for item in differences.items() if item[0] not in COUNTED_IN_STEPS]
+    [(path, value)] = [item for item in differences.items() if not COUNTED_IN_STEPS.search(item[0])]
     assert value == batch == read_settings(retried).typed.batch
     assert path in job.held(job.network.batch)
     assert [new for old, new in zip(job.command.argv, invocation.argv, strict=True) if old != new] == [
@@ -78,5 +73,5 @@ def test_the_gpu_remedy(job, tmp_path, row):
     assert retried.count("--gpus") in (None, 2)
     assert retried.value("--gpu_index") in (None, [0, 1])
     assert all(
-        "gpu" in path or path in COUNTED_IN_STEPS or "examples_per_epoch" in path for path in differences
+        "gpu" in path or COUNTED_IN_STEPS.search(path) or "examples_per_epoch" in path for path in differences
     )

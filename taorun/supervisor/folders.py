@@ -1,0 +1,58 @@
+"""New results folders, and copies into them. Nothing here touches a file that exists."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+
+from taorun.tao.job import Job
+
+
+def folder_for_retry(job: Job, attempt: int) -> str | None:
+    """Below the typed one, which is the only place sure to be mounted and writable."""
+    return _first_unused(job, (f"/retry-{number}" for number in count(attempt)))
+
+
+def folder_for_reproduction(job: Job, attempt: int) -> str | None:
+    return _first_unused(job, _numbered(f"/reproduce-{attempt}"))
+
+
+def folder_for_next_run(job: Job) -> str | None:
+    """Beside the typed one where the job can write there, else below it."""
+    typed = job.to_host(job.results)
+    beside = _first_unused(job, (f"-{number}" for number in count(2)))
+    sibling = job.to_host(beside)
+    is_beside = typed and sibling and sibling.parent == typed.parent and os.access(typed.parent, os.W_OK)
+    return beside if is_beside else _first_unused(job, _numbered("/next"))
+
+
+def _numbered(name: str) -> Iterable[str]:
+    yield name
+    yield from (f"{name}-{number}" for number in count(2))
+
+
+def _first_unused(job: Job, suffixes: Iterable[str]) -> str | None:
+    """The typed folder's name with a suffix, as the job sees it."""
+    if job.results is None:
+        return None
+    names = (job.results.rstrip("/") + suffix for suffix in suffixes)
+    return next(name for name in names if not (path := job.to_host(name)) or not os.path.lexists(path))
+
+
+def copy_new(source: Path, target: Path) -> bool:
+    """A copy, since TAO writes files in place; it appears under its name whole or not at all."""
+    draft = target.with_name(".taorun-copy")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            shutil.copytree(source, draft)
+        else:
+            shutil.copyfile(source, draft)
+        draft.rename(target)
+    except OSError:
+        shutil.rmtree(draft, ignore_errors=True)
+        if os.path.isfile(draft):  # noqa: PTH113
+            draft.unlink()
+        return False
+    return True
