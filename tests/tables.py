@@ -8,6 +8,7 @@ from taorun.options import OPTIONS
 from taorun.remedy.decide import ladders
 from taorun.remedy.steps import STEPS
 from taorun.tao.networks import find_network, known_networks
+from tests.real_tao.networks import NETWORKS as REAL
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 _BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -26,22 +27,38 @@ def stopping_kinds():
 
 
 def networks():
-    yield "network", "framework", "batch", "evaluation batch", "goes on by", "after a new batch"
+    yield (
+        "network",
+        "framework",
+        "ran for real",
+        "batch",
+        "evaluation batch",
+        "goes on by",
+        "after a new batch",
+    )
     for network in (find_network(name, yaml_spec=False) for name in known_networks()):
+        named = network.resume and not network.resume_only_if_held
         by_itself = "itself" if network.resumes_by_itself else "-"
-        resume = _code([network.resume, network.resume_epoch]) if network.resume else by_itself
-        if not network.checkpoint or ("batch" in network.resume_needs_same and not network.weights):
-            after = "starts over"
-        else:
-            after = "from the weights" if "batch" in network.resume_needs_same else "resumes"
         yield (
             network.name,
             network.framework,
+            REAL[network.name].backend.release if network.name in REAL else "no",
             _code(network.batch[:1]),
             _code(network.eval_batch[:1]),
-            resume,
-            after,
+            _code([network.resume, network.resume_epoch]) if named else by_itself,
+            _after_a_new_batch(network),
         )
+
+
+def _after_a_new_batch(network):
+    anew = "from the weights" if network.weights else "starts over"
+    if not network.checkpoint or "batch" in network.resume_needs_same:
+        return anew
+    if network.weights and network.counts_steps:
+        return anew
+    if network.weights and network.step_schedule:
+        return f"resumes; {anew} if its schedule counts steps"
+    return f"resumes; {anew} of an `.hdf5`" if network.resume_suffixes else "resumes"
 
 
 def options():

@@ -1,39 +1,35 @@
 """Asks TAO's real Hydra schemas whether they take a spec and its overrides."""
 
 import json
+import re
 import subprocess
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
-from tests.real_tao import backend
+from tests.real_tao.backends import INSIDE, PYTORCH
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """True where the schema took the spec. `config` is then what training would get, `${...}` unresolved."""
-
-    config: dict | None = None
-    error: str | None = None
-
-    def __bool__(self):
-        return self.error is None
-
-
-def accepts(network, spec_path, overrides=()):
-    return accepts_each([(network, spec_path, overrides)])[0]
-
-
-def accepts_each(cases):
-    """A verdict for each (network, spec path, overrides), all from one process."""
-    backend.require_backend()
-    request = [(network, str(Path(spec).resolve()), list(overrides)) for network, spec, overrides in cases]
+def configurations(cases):
+    """What training would get for each (network, spec path, overrides), with `${...}` unresolved."""
+    request = [(network, str(spec), list(overrides)) for network, spec, overrides in cases]
     with tempfile.TemporaryDirectory() as scratch:
         answer = Path(scratch) / "verdicts.json"
         subprocess.run(
-            [backend.PYTHON, "-W", "ignore", backend.INSIDE / "compose.py", answer],
+            [PYTORCH.python, "-W", "ignore", INSIDE / "pytorch" / "compose.py", answer],
             input=json.dumps(request).encode(),
-            env=backend.environment(home=scratch),
+            env=PYTORCH.environment() | {"HOME": scratch},
             check=True,
         )
-        return [Verdict(**verdict) for verdict in json.loads(answer.read_text())]
+        verdicts = json.loads(answer.read_text())
+    refusals = [
+        (*case, each["error"]) for case, each in zip(request, verdicts, strict=True) if "error" in each
+    ]
+    assert not refusals, refusals
+    return [each["config"] for each in verdicts]
+
+
+def networks_with_a_schema():
+    schemas = PYTORCH.folder.glob("lib/python3.*/site-packages/nvidia_tao_pytorch/config/*/default_config.py")
+    return sorted(
+        path.parent.name for path in schemas if re.search(r"class \w*ExperimentConfig", path.read_text())
+    )

@@ -40,6 +40,7 @@ _REQUIREMENTS = (
     "setuptools>=70,<80",  # supplies distutils
 )
 _GUARD = Path(__file__).with_name("socket_guard.py")
+_NO_GPU = Path(__file__).with_name("no_gpu.py")
 _REFUSED = 97
 # Raises the audit event by hand, so that nothing is connected to even if the guard is missing.
 _GUARD_CHECK = """
@@ -65,9 +66,14 @@ class Launcher:
     def site_packages(self):
         return next(self.folder.glob("lib/python*/site-packages"))
 
+    @property
+    def config(self):
+        """Which image runs which network."""
+        return json.loads(next(self.site_packages.glob("*/config/config.json")).read_text())
+
     def images(self):
         """The full names of the images that this release runs."""
-        config = json.loads(next(self.site_packages.glob("*/config/config.json")).read_text())
+        config = self.config
         groups = config["task_group"].values() if "task_group" in config else [config]
         return [
             f"{details['docker_registry']}/{image}:{tag}"
@@ -75,6 +81,24 @@ class Launcher:
             for image, tags in group["dockers"].items()
             for tag, details in tags.items()
         ]
+
+    def write_command(self, path, engine_socket, *, with_gpus=True):
+        """A `tao` that can reach the engine at that socket, and nothing else."""
+        address = shlex.quote(str(engine_socket))
+        words = [self.python, "-I", *([] if with_gpus else [_NO_GPU]), self.folder / "bin" / "tao"]
+        write_executable(
+            path,
+            "#!/bin/sh\n"
+            "unset DOCKER_TLS_VERIFY DOCKER_CERT_PATH DOCKER_CONFIG\n"
+            f"export ENGINE_SOCKET={address} DOCKER_HOST=unix://{address}\n"
+            f'exec {shlex.join(map(str, words))} "$@"\n',
+        )
+
+
+def log_in(home, registries):
+    config = home / ".docker" / "config.json"
+    config.parent.mkdir()
+    config.write_text(json.dumps({"auths": {registry: {} for registry in registries}}))
 
 
 class LauncherStage(Stage):
@@ -84,26 +108,14 @@ class LauncherStage(Stage):
         super().__init__(folder, machine, way_in, docker_disabled=docker_disabled)
         images = launcher.images()
         self.engine = None if docker_disabled else MockEngine(self.layout.engine_socket, images)
-        self._log_in({image.partition("/")[0] for image in images})
-        address = shlex.quote(str(self.engine.address if self.engine else self.folder / "no-engine.sock"))
-        command = shlex.join([str(launcher.python), "-I", str(launcher.folder / "bin" / "tao")])
-        write_executable(
-            self.bin / "tao",
-            "#!/bin/sh\n"
-            "unset DOCKER_TLS_VERIFY DOCKER_CERT_PATH DOCKER_CONFIG\n"
-            f"export MOCK_ENGINE_SOCKET={address} DOCKER_HOST=unix://{address}\n"
-            f'exec {command} "$@"\n',
-        )
+        log_in(self.home, {image.partition("/")[0] for image in images})
+        address = self.engine.address if self.engine else self.folder / "no-engine.sock"
+        launcher.write_command(self.bin / "tao", address)
 
     def close(self):
         if self.engine:
             self.engine.close()
         super().close()
-
-    def _log_in(self, registries):
-        config = self.home / ".docker" / "config.json"
-        config.parent.mkdir()
-        config.write_text(json.dumps({"auths": {registry: {} for registry in registries}}))
 
 
 def installed(release):
@@ -146,7 +158,7 @@ def _install(release, folder):
 def _check_guard(launcher):
     check = subprocess.run(
         [launcher.python, "-I", "-c", _GUARD_CHECK],
-        env={"MOCK_ENGINE_SOCKET": "mock.sock"},
+        env={"ENGINE_SOCKET": "mock.sock"},
         capture_output=True,
         text=True,
     )

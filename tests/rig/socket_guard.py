@@ -1,4 +1,4 @@
-"""Loaded at the start of every Python in a real launcher's environment: it can reach only the mock engine.
+"""Loaded at the start of every Python in a real launcher's environment: it can reach only one engine.
 
 One of the launcher's two Docker clients ignores DOCKER_HOST, so its connections are redirected. Any
 other connection or name look-up ends the process before it is made.
@@ -9,7 +9,7 @@ import socket
 import sys
 
 REFUSED = 97
-_MOCK = os.environ.get("MOCK_ENGINE_SOCKET")
+_ENGINE = os.environ.get("ENGINE_SOCKET")
 _SYSTEM_SOCKETS = ("/var/run/docker.sock", "/run/docker.sock")
 _LOOK_UPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr")
 _connect = socket.socket.connect
@@ -18,7 +18,7 @@ _connect = socket.socket.connect
 def redirected(address):
     # The launcher spells it /var//run/docker.sock.
     is_system = isinstance(address, str) and os.path.normpath(address) in _SYSTEM_SOCKETS
-    return _MOCK if is_system and _MOCK else address
+    return _ENGINE if is_system and _ENGINE else address
 
 
 def connect(self, address):
@@ -26,7 +26,7 @@ def connect(self, address):
 
 
 def _audit(event, arguments):
-    leaves = event in ("socket.connect", "socket.sendto") and arguments[1] != _MOCK
+    leaves = event in ("socket.connect", "socket.sendto") and arguments[1] != _ENGINE
     if leaves or event in _LOOK_UPS:
         os.write(2, f"socket guard: refused {event} {arguments!r}\n".encode())
         os._exit(REFUSED)

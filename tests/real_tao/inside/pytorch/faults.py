@@ -1,9 +1,6 @@
-"""Carries out the fault plan in Lightning's training loop, and logs each step to the file STEP_LOG."""
+"""Carries out the fault plan in Lightning's training loop."""
 
 import functools
-import json
-import os
-from pathlib import Path
 
 import fault_plan
 import torch
@@ -23,18 +20,20 @@ OUT_OF_MEMORY = (
 class Faults(Callback):
     """Goes by what the loader and the optimizer really have, which need not be what the spec says."""
 
-    def on_train_batch_start(self, trainer, module, _samples, _index):
+    def on_train_batch_start(self, trainer, module, _samples, index):
         epoch = trainer.current_epoch + 1
         loader = trainer.train_dataloader
         batch = loader.batch_size or loader.batch_sampler.batch_size
         group = trainer.optimizers[0].param_groups[0]
-        fault = fault_plan.fault_at(epoch, batch, group.get("initial_lr", group["lr"]))
+        fault = fault_plan.fault_at(
+            epoch, batch, group.get("initial_lr", group["lr"]), is_first_of_epoch=index == 0
+        )
         if fault == "oom":
             raise torch.OutOfMemoryError(OUT_OF_MEMORY)
         if fault == "nan":
             for weights in module.parameters():
                 weights.data.fill_(float("nan"))
-        _log_step(epoch=epoch, step=trainer.global_step, batch=batch, rate=float(group["lr"]))
+        fault_plan.log_step(epoch=epoch, batch=batch, rate=float(group["lr"]))
 
 
 def add_to(trainer_class):
@@ -45,9 +44,3 @@ def add_to(trainer_class):
         init(self, callbacks=[*(callbacks or []), Faults()], **options)
 
     trainer_class.__init__ = init_with_faults
-
-
-def _log_step(**step):
-    if path := os.environ.get("STEP_LOG"):
-        with Path(path).open("a") as log:
-            print(json.dumps(step), file=log)

@@ -1,0 +1,36 @@
+"""Raises the planned fault in the training loops of the TensorFlow 1 networks, by the spec that they read."""
+
+import math
+import re
+import sys
+from pathlib import Path
+
+import keras_faults
+import tensorflow.compat.v1 as tf
+
+_FLAG = next(index for index, word in enumerate(sys.argv) if word.startswith("--experiment_spec"))
+SPEC = Path(sys.argv[_FLAG + 1]).read_text()
+BATCH = int(re.search(r"\bbatch_size(?:_per_gpu)?: *(\d+)", SPEC)[1])
+RATE = max(map(float, re.findall(r"(?:learning_rate|base_lr): *(\S+)", SPEC)))
+IMAGES = 12 if "validation_fold" in SPEC else 16
+
+
+def install(keras):
+    keras_faults.install(keras.callbacks.CallbackList, "on_batch_begin", BATCH, RATE)
+    keras_faults.before(tf.train.MonitoredSession.__mro__[1], "run", _begin_session_step)
+
+
+def _begin_session_step(monitored, *_):
+    """detectnet_v2 and unet count steps, not epochs."""
+    session, weights = monitored._tf_sess(), monitored.graph.get_collection("trainable_variables")
+    if not monitored.graph.get_collection("train_op"):
+        return
+    done, index = divmod(
+        int(session.run(tf.train.get_global_step(monitored.graph))), math.ceil(IMAGES / BATCH)
+    )
+
+    def spoil_weights():
+        for weight in weights:
+            weight.load(session.run(weight) * math.nan, session)
+
+    keras_faults.take_step(done + 1, index, BATCH, RATE, spoil_weights)

@@ -1,0 +1,89 @@
+"""Every network that trains on a CPU: healthy, out of memory, with a NaN, and cancelled then resumed."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.real_tao.experiment import epochs_of
+from tests.real_tao.networks import NETWORKS
+from tests.user import kinds
+
+pytestmark = pytest.mark.real_tao
+
+
+def every_network(*in_short_selection):
+    rest = {name: () if name in in_short_selection else pytest.mark.matrix for name in NETWORKS}
+    return pytest.mark.parametrize("name", [pytest.param(name, marks=marks) for name, marks in rest.items()])
+
+
+def assert_finished(run, network):
+    last = run["attempts"][-1]
+    assert (run["outcome"], run["verified"], last["epoch"], last["epochs"]) == ("succeeded", True, 4, 4)
+    assert Path(run["model"]).is_relative_to(run["results_dir"])
+    assert Path(run["model"]).stat().st_size > 0
+    assert run["metric"]["name"] == network.metric
+
+
+def assert_went_on(retry, steps, by):
+    """The record says what the retry started from, and the trainer's own steps bear it out."""
+    assert [name for name in ("resumed_from", "weights_from") if retry[name]] == ([by] if by else [])
+    assert epochs_of(steps) == ([3, 4] if by == "resumed_from" else [1, 2, 3, 4])
+
+
+@every_network()
+def test_healthy(experiment_with, name):
+    experiment = experiment_with(name)
+    run = experiment.train()
+    assert_finished(run, experiment.network)
+    assert (kinds(run), run["changes_results"], run["next_time"]) == ([None], False, None)
+    assert epochs_of(experiment.take_steps()) == [1, 2, 3, 4]
+
+
+@every_network("dino", "classification_pyt", "mal")
+def test_out_of_memory_in_the_third_epoch(experiment_with, name):
+    experiment = experiment_with(name)
+    network, spec = experiment.network, experiment.spec.read_bytes()
+    experiment.run_out_of_memory()
+    run = experiment.train()
+
+    assert_finished(run, network)
+    first, retry = run["attempts"]
+    assert (first["kind"], first["epoch"], first["epochs"]) == ("gpu_oom", 3, 4)
+    assert not any("ETA: " in each["text"] or "it/s" in each["text"] for each in first["evidence"])
+    (change,) = retry["changes"]
+    assert (change["old"], change["new"], change["changes_results"]) == (
+        network.batch,
+        network.batch // 2,
+        True,
+    )
+    steps = [step for step in experiment.take_steps() if step["batch"] < network.batch]
+    assert_went_on(retry, steps, network.after_new_batch)
+    assert experiment.spec.read_bytes() == spec
+
+
+@every_network("detectnet_v2", "classification_tf2", "pose_classification")
+def test_a_nan_in_the_third_epoch(experiment_with, name):
+    experiment = experiment_with(name)
+    experiment.turn_nan()
+    run = experiment.train()
+
+    assert_finished(run, experiment.network)
+    first, retry = run["attempts"]
+    assert (first["kind"], first["nan_epoch"]) == ("nan_loss", 3)
+    assert "the loss became NaN in epoch 3" in experiment.output
+    assert {change["remedy"] for change in retry["changes"]} == {"lr"}
+    steps = experiment.take_steps()
+    retried = [step for step in steps if step["process"] == steps[-1]["process"]]
+    assert_went_on(retry, retried, experiment.network.after_new_rate)
+
+
+@every_network("ocrnet")
+def test_cancelled_in_the_third_epoch_and_resumed(experiment_with, name):
+    experiment = experiment_with(name)
+    assert experiment.cancel_in(3)["outcome"] == "cancelled"
+    assert epochs_of(experiment.take_steps())[:2] == [1, 2]
+
+    run = experiment.resume()
+    assert_finished(run, experiment.network)
+    assert not run["changes_results"]
+    assert_went_on(run["attempts"][1], experiment.take_steps(), "resumed_from")
