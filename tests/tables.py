@@ -52,7 +52,7 @@ def networks():
 
 def _after_a_new_batch(network):
     anew = "from the weights" if network.weights else "starts over"
-    if not network.checkpoint or "batch" in network.resume_needs_same:
+    if not (network.resume or network.resumes_by_itself) or "batch" in network.resume_needs_same:
         return anew
     if network.weights and network.counts_steps:
         return anew

@@ -31,6 +31,7 @@ _FORMATS = (
     ("epoch summary", b": loss", rf"Epoch (?P<done>{_N})/(?P<epochs>{_N}): loss"),
     ("epoch header", b"Epoch ", rf"Epoch (?P<epoch>{_N})/(?P<epochs>{_N})\s{{0,9}}$"),
     ("saving", b"for step-", rf"Saving checkpoints for step-(?P<step>{_N})"),
+    ("epoch length", b"per epoch", rf"Steps per epoch taken: (?P<steps>{_N})"),
     ("restoring", b"Restoring states", rf"model_epoch[_=](?P<done>{_N})_step_"),
     ("validation", b"ion", rf"(?:Validation(?: DataLoader \d)?|Producing predictions|Evaluation): {_BAR}"),
     ("validation", b"ing", rf"(?:Sanity Check|Test|Validat|Evaluat|Predict)ing(?: DataLoader \d)?: {_BAR}"),

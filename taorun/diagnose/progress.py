@@ -31,6 +31,7 @@ class Tracker:
     epoch_losses: dict[int, float] = field(default_factory=dict)
     finite_steps: dict[int, int] = field(default_factory=dict)  # by epoch, the last with a finite loss
     restored_epoch: int | None = None
+    steps_per_epoch: int | None = None
     positions: dict[str, tuple[int | None, int | None]] = field(default_factory=dict)  # the last, by format
 
     def copy(self) -> "Tracker":
@@ -68,6 +69,8 @@ class Tracker:
                 return False
             case "saving":  # detectnet_v2 tells the step at an epoch's end in no other way
                 self.step = frame.step
+            case "epoch length":
+                self.steps_per_epoch = frame.steps
             case "restoring":
                 self.restored_epoch = frame.epoch
             case "loss":
@@ -94,8 +97,7 @@ class Tracker:
         if frame.step is not None:
             self.step = frame.step
         if frame.loss is not None:
-            is_summary = frame.format == "epoch summary"  # of the epoch that has just ended
-            self._record(frame.loss, (frame.epoch or 0) - 1 if is_summary else self.epoch)
+            self._record(frame.loss, self._epoch_of_loss(frame))
         if not self._moved(frame):
             return
         self.phase = "training"
@@ -107,6 +109,14 @@ class Tracker:
         # A narrow terminal cuts the loss off the bar; the last one seen then stands in.
         if (frame.step or frame.loss is not None) and math.isfinite(self.loss or 0.0):
             self.steps += 1
+
+    def _epoch_of_loss(self, frame: Frame) -> int | None:
+        """detectnet_v2 and unet count finished epochs, so an epoch's last loss comes with the next one."""
+        if frame.format == "epoch summary" and frame.epoch:
+            return frame.epoch - 1
+        if frame.format == "unet" and frame.step and self.steps_per_epoch:
+            return math.ceil(frame.step / self.steps_per_epoch)
+        return self.epoch
 
     def _moved(self, frame: Frame) -> bool:
         position = (self.epoch, frame.step)

@@ -1,6 +1,6 @@
 """What follows when a resume or warm start that taorun chose dies before its first step."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from taorun.diagnose import Diagnosis
@@ -18,15 +18,8 @@ class FailedStart(NamedTuple):
     kind: str | None
 
 
-def kind_of_failed_start(
-    diagnosis: Diagnosis, exit_status: int | None, folders: Collection[str], settings: Collection[str]
-) -> str | None:
-    """None where the failure points away from the start's folders and from the settings that it changed."""
-    path, key = diagnosis.details.get("path", ""), diagnosis.details.get("key")
-    if path.startswith("/") and not any(path.startswith(folder) for folder in folders):
-        return None
-    if key and not any(f".{key}." in f".{setting}." for setting in settings):
-        return None
+def kind_of_failed_start(diagnosis: Diagnosis, exit_status: int | None) -> str | None:
+    """None where no checkpoint can have caused such a failure."""
     if diagnosis.kind == "interrupted" and not _exited_by_itself(diagnosis, exit_status):
         return None
     if diagnosis.kind in _DAMAGE:

@@ -26,7 +26,7 @@ def smaller_batch(last: Tried, facts: Facts, options: Options) -> Plan | None:
     if plan.batch is None:
         return None
     unit = facts.batch_unit
-    floor = -(-max(options.min_batch, facts.smallest_batch) // unit) * unit
+    floor = max(-(-options.min_batch // unit), facts.smallest_batch) * unit
     batch = max(floor, _shrink(plan.batch, last, facts) // unit * unit)
     if batch >= plan.batch:
         return None

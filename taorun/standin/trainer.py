@@ -58,6 +58,8 @@ class Trainer:
         if settings.dali:
             self._console.log(self._network.dali_notice)
         self._console.log(f"Number of images in the training dataset: {self._machine.images}")
+        if self._network.style == "unet":
+            self._console.log(f"Steps per epoch taken: {settings.steps_per_epoch}")
         if start.step == 0 and self._network.style in ("detectnet", "mask_rcnn"):
             self._save()
         for step in range(start.step + 1, start.last_step + 1):

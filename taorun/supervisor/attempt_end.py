@@ -1,5 +1,6 @@
 """How an attempt ended: the verdict in the light of its start, and what the next attempt can build on."""
 
+import re
 from collections.abc import Sequence
 
 from taorun.attempt.cards import CardWatch
@@ -12,6 +13,7 @@ from taorun.supervisor.context import Context
 from taorun.supervisor.facts import visible_cards
 from taorun.supervisor.footing import can_resume, own_checkpoints
 from taorun.tao.edit import Edit
+from taorun.tao.job import Job
 from taorun.tao.plan import Checkpoint, Footing
 
 
@@ -24,11 +26,24 @@ def start_failure(
         return None
     if _saved_epoch(context, footing, result) > _furthest(context, footing):  # its output may be out of sight
         return None
-    folders = [checkpoint.folder, footing.results or checkpoint.folder]
-    settings = [edit.setting for edit in edits if edit.remedy == "resume"]
-    kind = kind_of_failed_start(result.diagnosis, result.exit_status, folders, settings)
+    path, key = (result.diagnosis.details.get(name) for name in ("path", "key"))
+    if path and not _is_file_of_start(context.job, path, [checkpoint.folder, footing.results]):
+        return None
+    if key and not any(f".{key}." in f".{edit.setting}." for edit in edits if edit.remedy == "resume"):
+        return None
+    kind = kind_of_failed_start(result.diagnosis, result.exit_status)
     advice = context.catalogue.kinds["resume_failed"].advice
     return result.diagnosis._replace(kind=kind, action="retry", advice=advice, details={}) if kind else None
+
+
+def _is_file_of_start(job: Job, path: str, folders: Sequence[str | None]) -> bool:
+    """In one of its results folders, or in the temporary one into which TAO unpacks a checkpoint."""
+    file = job.to_host(path)
+    if file and any(file.is_relative_to(folder) for folder in map(job.to_host, folders) if folder):
+        return True
+    temporary = re.match(r"/tmp/tmp\w+", path)
+    typed = [*job.command.argv, *(str(leaf.value) for leaf in job.leaves)]
+    return temporary is not None and not any(temporary[0] in word for word in typed)
 
 
 def record_end(

@@ -62,6 +62,8 @@ def _final_model(context: Context, results: str | None) -> Path | None:
     if files := [path for path in found if ".epoch-" not in path.name and named in (None, path.stem)]:
         return max(files, key=lambda path: path.stat().st_mtime_ns)
     checkpoints = own_checkpoints(context, results)
+    if job.is_true(job.network.keeps_only_best):
+        checkpoints = [each for each in checkpoints if "_best_" in each.name] or checkpoints
     return root / checkpoints[-1].name if checkpoints else None
 
 

@@ -19,12 +19,22 @@ def folder_for_reproduction(job: Job, attempt: int) -> str | None:
 
 
 def folder_for_next_run(job: Job) -> str | None:
-    """Beside the typed one where the job can write there, else below it."""
+    """Beside the typed one, or below it where that would be out of reach or on another volume."""
     typed = job.to_host(job.results)
     beside = _first_unused(job, (f"-{number}" for number in count(2)))
     sibling = job.to_host(beside)
-    is_beside = typed and sibling and sibling.parent == typed.parent and os.access(typed.parent, os.W_OK)
-    return beside if is_beside else _first_unused(job, _numbered("/next"))
+    if typed and sibling and sibling.parent == typed.parent:
+        is_volume = typed.is_symlink() or _is_mount_point(typed)
+        if not is_volume and os.access(typed.parent, os.W_OK):
+            return beside
+    return _first_unused(job, _numbered("/next"))
+
+
+def _is_mount_point(path: Path) -> bool:
+    """`Path.is_mount` misses a bind mount from the same device."""
+    import psutil
+
+    return str(path.resolve()) in {each.mountpoint for each in psutil.disk_partitions(all=True)}
 
 
 def _numbered(name: str) -> Iterable[str]:

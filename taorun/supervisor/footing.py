@@ -142,8 +142,7 @@ def _usable(context: Context, last: Attempt, footing: Footing, plan: Plan) -> li
     carried = next((each for each in beside if each.name == footing.checkpoint.name), footing.checkpoint)
     # A NaN straight after resuming may have come with the checkpoint.
     was_unsound = footing.start == "resume" and _sound_past(carried, last) <= 0
-    was_refused = last.kind in ("corrupt_checkpoint", "wrong_key") or not carried.complete
-    if (was_unsound or was_refused) and last.state["chose_checkpoint"]:
+    if (was_unsound or not carried.complete) and last.state["chose_checkpoint"]:
         return [each for each in own_checkpoints(context, carried.folder) if each.order < carried.order]
     return [*usable, carried]
 

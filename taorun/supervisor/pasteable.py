@@ -16,7 +16,7 @@ from taorun.tao.secrets import MODEL_KEY, key_setting
 
 
 def without_taorun(context: Context, plan: Plan, footing: Footing, number: int) -> str | None:
-    """Reproduces an attempt from copies of its files in the record, and leaves its results as they are."""
+    """Reproduces an attempt from copies of its files in the record, in a results folder of its own."""
     job, folder = context.job, f"attempt-{number}"
     if job.command.has_later_commands:
         footing = Footing(job.results)  # its checkpoints are moved aside with the folder

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from taorun.lazy import lazy_pattern
@@ -69,6 +69,9 @@ class Job:
     def text(self, setting: str | None) -> str | None:
         value = self.value(setting) if setting else None
         return None if value is None else str(value)
+
+    def is_true(self, setting: str | None) -> bool:
+        return (self.text(setting) or "").lower() in ("true", "t", "1")
 
     def held(self, settings: Iterable[str]) -> list[str]:
         """Those of the settings that the job gives a value, with `*` and `{task}` filled in."""
@@ -191,8 +194,15 @@ def load_job(command: Command) -> Job:
         except (OSError, SpecError) as error:
             trouble = f"cannot read the spec {path}: {getattr(error, 'strerror', error)}"
     is_yaml = spec.syntax == "yaml" if spec else typed.endswith((".yaml", ".yml"))
-    network = find_network(command.network, yaml_spec=is_yaml, has=lambda key: bool(spec and spec.has(key)))
+    network = find_network(command.network, yaml_spec=is_yaml, has=partial(_holds, command, spec))
     return Job(command, network, spec, path, trouble)
+
+
+def _holds(command: Command, spec: Spec | None, sign: str) -> bool:
+    key, _, value = sign.partition("=")
+    if value:
+        return value == (command.arguments.get(key) or (spec and spec.get(key)))
+    return bool(spec and spec.has(key))
 
 
 def _why_unseen(path: str, site: Site) -> str:

@@ -18,8 +18,8 @@ class Network(NamedTuple):
     results: Settings = ()
     batch: Settings = ()
     default_batch: int | None = None  # where the spec gives none; it goes in the first of `batch`
-    smallest_batch: int = 1
     batch_unit: str | None = None  # the batch must be a multiple of this
+    smallest_batch: int = 1  # in those units
     eval_batch: Settings = ()  # only where validation during training has a batch of its own
     accumulation: str | None = None
     accumulates_by_itself: bool = False  # `batch` is only a slice of each update
@@ -60,6 +60,7 @@ class Network(NamedTuple):
     weights_switch: str | None = None
     weights_clears: Settings = ()
     weights_suffixes: Settings = ()  # of the file beside a checkpoint that holds its weights
+    keeps_only_best: str | None = None  # a switch; the last checkpoint may then be one saved on an error
     model: Settings = ()  # globs for the final model, where that is not the last checkpoint
 
     @property
@@ -68,7 +69,7 @@ class Network(NamedTuple):
 
 
 def find_network(name: str, *, yaml_spec: bool, has: Callable[[str], bool] = lambda _: False) -> Network:
-    """`has` tells what the spec holds. An unknown network gets what is common to its kind of spec."""
+    """`has` takes `KEY` or `KEY=VALUE`. An unknown network gets what is common to its kind of spec."""
     if name not in known_networks():
         return _build(name, "lightning" if yaml_spec else "tf1")._replace(default_workers=None)
     variants = _tables()["networks"][name].get("variants", {})

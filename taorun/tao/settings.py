@@ -72,7 +72,7 @@ class Settings(NamedTuple):
         if typed.dali and not plan.dali:
             yield from dali_edits(job, self.raw_data)
         if typed.xla and not plan.xla:
-            if job.network.xla and _is_true(job, job.network.xla):
+            if job.network.xla and job.is_true(job.network.xla):
                 yield edit(job, "xla", job.network.xla, False)
             if _env_turns_xla_on(env):
                 # TensorFlow stops reading at the first word without a dash, so this goes first.
@@ -101,7 +101,7 @@ def read_settings(job: Job, raw_data: tuple[str, ...] | None = None) -> Settings
         accumulation=(job.count(network.accumulation) or 1) if accumulates else None,
         gpus=typed_gpus(job),
         dali=uses_dali(job),
-        xla=_is_true(job, network.xla) or _env_turns_xla_on(env),
+        xla=job.is_true(network.xla) or _env_turns_xla_on(env),
         workers=max((_workers_in(job, setting) for setting in _workers_settings(job)), default=None),
         shm_bytes=job.site.shm_bytes,
         peer_to_peer=env.get("NCCL_P2P_DISABLE", "0") == "0",
@@ -182,11 +182,7 @@ def _mixed_precision(job: Job) -> dict[str, Value]:
     if not values and network.default_amp and job.can_set(network.amp[0]):
         return {network.amp[0]: network.default_amp}
     mixed = [str(each) for each in _FULL_PRECISION]
-    return {name: value for name, value in values.items() if _is_true(job, name) or str(value) in mixed}
-
-
-def _is_true(job: Job, setting: str | None) -> bool:
-    return (job.text(setting) or "").lower() in ("true", "t", "1")
+    return {name: value for name, value in values.items() if job.is_true(name) or str(value) in mixed}
 
 
 def _env_turns_xla_on(env: Mapping[str, str]) -> bool:

@@ -34,7 +34,9 @@ def test_every_command(tmp_path):
     with Stage(tmp_path / "stage", Machine(max_batch=8)) as stage:
         experiment = stage.write_experiment("yolo_v4_tiny")
         env = stage.env | {"PATH": f"{tools}:{stage.env['PATH']}", "KEY": "a-long-model-key"}
-        shell(job.replace("SPEC", experiment.spec).replace("RESULTS", experiment.results), **env)
+        flags, overrides = job.splitlines()
+        assert "train.num_gpus=1" in shell(overrides.replace("taorun", "taorun --dry-run"), **env).stdout
+        shell(flags.replace("SPEC", experiment.spec).replace("RESULTS", experiment.results), **env)
         printed = shell(afterwards, **env).stdout
     assert all(each in printed for each in ("succeeded", "16 -> 8", "The job finished."))
     assert "<svg" in (clone / "run.html").read_text()

@@ -14,7 +14,7 @@ from tests.rig.cache import built, unavailable
 from tests.rig.conda import create_environment
 
 HERE = Path(__file__).resolve().parent
-INSIDE = HERE / "inside"
+ROOT, INSIDE = HERE.parents[1], HERE / "inside"
 
 
 @dataclass(frozen=True)

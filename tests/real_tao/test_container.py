@@ -4,14 +4,16 @@ import json
 import re
 import shlex
 import shutil
+import sys
 import time
 from pathlib import Path
 
+import pexpect
 import pytest
 
 from tests.real_tao import engine
-from tests.real_tao.backends import TF1
-from tests.real_tao.experiment import KEY, epochs_of, write_executable
+from tests.real_tao.backends import ROOT, TF1
+from tests.real_tao.experiment import KEY, TIMEOUT, epochs_of, write_executable
 from tests.user import files_under, kinds
 
 pytestmark = [pytest.mark.real_tao, pytest.mark.docker]
@@ -89,6 +91,25 @@ def test_the_printed_commands_work_when_pasted(experiment_with, release):
     assert kinds(experiment.show()) == [None]
     assert epochs_of(experiment.take_steps()) == [1, 2, 3, 4]
     assert {path: path.read_bytes() for path in results} == results
+
+
+@pytest.mark.matrix
+def test_the_example_for_someone_with_no_gpu():
+    engine.image_tag()
+    example = (ROOT / "examples" / "no_gpu" / "README.md").read_text()
+    set_up, train, afterwards = re.findall(r"```sh\n(.*?)```", example, re.DOTALL)
+    shell = pexpect.spawn(sys.executable, set_up.split()[-2:], cwd=ROOT, timeout=TIMEOUT)
+    shell.expect_exact("tao-on-cpu$")
+    shell.send(train)
+    shell.expect("finished on attempt 2")
+    shell.expect_exact("tao-on-cpu$")
+    shell.send(afterwards)
+    shell.expect(r"\+ +batch_size_per_gpu: 4")
+    shell.expect(r" mAP +\d")
+    shell.expect_exact("tao-on-cpu$")
+    shell.sendline("exit")
+    shell.expect(pexpect.EOF)
+    assert shell.wait() == 0
 
 
 def with_script_as_the_job(experiment, script):

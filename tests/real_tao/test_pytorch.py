@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.real_tao.backends import PYTORCH, TF1, TF2
+from tests.real_tao.backends import PYTORCH, ROOT, TF1, TF2
 from tests.real_tao.experiment import KEY, TIMEOUT, epochs_of
 from tests.user import files_under, kinds
 
@@ -118,5 +118,16 @@ def test_optical_inspection_is_not_given_the_batch_that_it_refuses(experiment_wi
 @matrix
 def test_the_model_is_named_where_only_the_best_checkpoint_is_kept(experiment_with):
     experiment = experiment_with("pose_classification")
+    experiment.run_out_of_memory(epoch=4)  # which leaves a later checkpoint, saved on the error
     run = experiment.train("train.checkpointer.enable_topk=true train.checkpointer.replace_periodic=true")
-    assert [Path(run["model"])] == list(experiment.results.rglob("model_*.pth"))
+    assert [Path(run["model"])] == list(experiment.results.rglob("model_best_*.pth"))
+
+
+@matrix
+def test_the_readmes_command_for_later_releases(experiment_with):
+    experiment = experiment_with("dino")
+    (line,) = re.findall(r"^taorun dino .*", (ROOT / "README.md").read_text(), re.MULTILINE)
+    experiment.run(
+        line.replace("SPEC", str(experiment.spec)).replace("RESULTS", str(experiment.work / "other"))
+    )
+    assert Path(experiment.show()["model"]).is_relative_to(experiment.work / "other")

@@ -66,8 +66,7 @@ def test_after_a_nan_a_checkpoint_named_by_step_or_by_epoch_is_resumed(user_with
     user = user_with(max_learning_rate=0.015, from_epoch=3, release=release)
     done = user.run(*user.stage.write_experiment(network, epochs=6, learning_rate=0.02).words)
     assert (done.returncode, kinds(user.show())) == (0, ["nan_loss", None])
-    # unet counts an epoch's last step to the next one, in which the loss here climbs.
-    assert user.stage.calls()[1].first_epoch == (2 if (network, release) == ("unet", 4) else 3)
+    assert user.stage.calls()[1].first_epoch == 3
 
 
 def test_checkpoints_of_an_earlier_run_are_neither_overwritten_nor_resumed(user_with):
@@ -164,12 +163,16 @@ def test_the_model_is_this_runs_and_not_an_earlier_one_in_another_format(user_wi
     assert user.show()["model"] == str(weights / "model.tlt")
 
 
-@pytest.mark.parametrize("blow", [signal.SIGTERM, signal.SIGKILL])
-def test_resume_passes_over_a_nan_that_was_saved_before_taorun_was_stopped(user_with, blow):
-    user = user_with("container", max_learning_rate=0.015, from_epoch=2)
-    job = shlex.join(user.stage.write_experiment("yolo_v4").words)
+@pytest.mark.parametrize(
+    "blow, network, release",
+    [(signal.SIGTERM, "yolo_v4", 5), (signal.SIGKILL, "yolo_v4", 5), (signal.SIGKILL, "detectnet_v2", 4)],
+)
+def test_resume_passes_over_a_nan_that_was_saved_before_taorun_was_stopped(user_with, blow, network, release):
+    user = user_with("container", max_learning_rate=0.015, from_epoch=2, release=release)
+    job = shlex.join(user.stage.write_experiment(network).words)
     process = user.start("bash", "-c", f"{job}; [ -e once ] || {{ touch once; sleep 600; }}")
     wait_until((user.stage.folder / "once").exists)
+    wait_until(lambda: b"Execution status" in user.run("logs").stdout)
     process.send_signal(blow)
     user.finish(process)
     assert user.run("resume").returncode == 0

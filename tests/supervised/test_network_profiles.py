@@ -92,6 +92,18 @@ LADDERS = {
         "gpu_oom",
         [],
     ),
+    "but not its other task": (
+        "visual_changenet",
+        "task: segment\ndataset: {segment: {batch_size: 2}, classify: {batch_size: 8}}",
+        "gpu_oom",
+        ["dataset.segment.batch_size 2 -> 1"],
+    ),
+    "re_identification needs two identities": (
+        "re_identification",
+        "dataset: {batch_size: 16, num_instances: 4}",
+        "gpu_oom",
+        ["dataset.batch_size 16 -> 8"],
+    ),
     "nvpanoptix3d stops by steps": (
         "nvpanoptix3d",
         "dataset: {train: {batch_size: 2}}\ntrain: {optim: {max_steps: 50}}",

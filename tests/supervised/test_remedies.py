@@ -125,3 +125,12 @@ def test_a_dry_run_shows_this_jobs_ladders_and_touches_nothing(user_with):
     assert "8 -> 4" in ladder
     assert "4 -> 2" not in ladder
     assert "tfrecords_path" in shown.partition("\ndali_oom:")[2]
+
+
+def test_next_time_stays_on_the_volume_that_the_results_folder_is(user_with):
+    user = user_with("container")
+    (user.stage.folder / "spec.yaml").write_text("dataset: {batch_size: 2}")
+    user.write_program("net", "sys.exit('size: 2' in open(sys.argv[3]).read() and 'CUDA out of memory')")
+    for typed, expected in (("/proc", "/proc/next"), ("out/", "out-2")):  # nothing can be written to /proc
+        user.run("net", "train", "-e", "spec.yaml", f"results_dir={typed}")
+        assert user.show()["next_time"].endswith(f" results_dir={expected}")

@@ -26,6 +26,11 @@ say("Training finished successfully.\\n")
 BUG = '"TypeError: type NoneType is not an acceptable base type"'
 
 
+def missing(path):
+    """`path` is Python, too."""
+    return f'"FileNotFoundError: [Errno 2] No such file or directory: %r" % {path}'
+
+
 @pytest.fixture
 def user(user_with):
     user = user_with("container")
@@ -35,7 +40,7 @@ def user(user_with):
 
 def train(user, refusal, *arguments):
     user.write_program("ssd", TRAINER.format(refusal=refusal))
-    return user.run("ssd", "train", "-e", "spec.txt", "-r", user.stage.folder / "out", *arguments)
+    return user.run("ssd", "train", "-e", "spec.txt", "-r", "out", *arguments)
 
 
 def starts(run):
@@ -55,6 +60,14 @@ CASES = {
     "it is taken for a spec's mistake": (
         'first > 1 and "AssertionError: Experiment Spec Setting Error: initial epoch"',
         ["resume 3", "resume 2", "weights 3"],
+    ),
+    "the file is not found": (
+        "first == 4 and " + missing("os.path.abspath(loaded)"),
+        ["resume 3", "resume 2"],
+    ),
+    "nor is a part of it, unpacked": (
+        "first == 4 and " + missing("'/tmp/tmpa1_b/checkpoint'"),
+        ["resume 3", "resume 2"],
     ),
     "a damaged file gives no weights either": (
         f'first > 1 and ("Invalid decryption" if loaded.endswith("3.hdf5") else {BUG})',
@@ -79,12 +92,14 @@ def test_it_steps_back_says_so_and_blames_nobody(user, refusal, expected):
 @pytest.mark.parametrize(
     "refusal, kind",
     [
-        ("\"FileNotFoundError: [Errno 2] No such file or directory: '/data/images'\"", "missing_file"),
+        (missing("'/data/images'"), "missing_file"),
+        (missing("'data/images'"), "missing_file"),
+        (missing("os.path.abspath('outside/images')"), "missing_file"),
         ('"OSError: [Errno 28] No space left on device"', "disk_full"),
         ('"Command was interrupted."', "interrupted"),
         (f'say("Epoch 4/5\\n1/9 [=>.] - ETA: 1s - loss: 1.0\\n") or {BUG}', "unknown"),
     ],
-    ids=["the data", "the machine", "a person", "after a step"],
+    ids=["the data", "relative data", "data beside the results", "the machine", "a person", "after a step"],
 )
 def test_a_failure_that_points_elsewhere_throws_no_work_away(user, refusal, kind):
     assert train(user, refusal).returncode == 1
@@ -94,14 +109,21 @@ def test_a_failure_that_points_elsewhere_throws_no_work_away(user, refusal, kind
 def test_a_checkpoint_that_the_user_typed_is_not_stepped_back_from(user):
     assert train(user, "None").returncode == 0
     (user.stage.folder / "spec.txt").write_text("training_config { batch_size_per_gpu: 4 }")
-    typed = user.stage.folder / "out" / "weights" / "ssd_a_epoch_003.hdf5"
+    typed = "out/weights/ssd_a_epoch_003.hdf5"
     assert train(user, BUG, "-m", typed, "--initial_epoch", "4").returncode == 1
     assert kinds(user.show()) == ["unknown"]
 
 
-def test_where_a_fresh_start_fails_too_resume_returns_to_the_newest_checkpoint(user):
-    assert train(user, BUG).returncode == 1
-    assert kinds(user.show()) == ["gpu_oom", "resume_failed", "resume_failed", "resume_failed", "unknown"]
+@pytest.mark.parametrize(
+    "refusal, stepped_back, last",
+    [(BUG, "resume_failed", "unknown"), ('"Invalid decryption"', "corrupt_checkpoint", "wrong_key")],
+    ids=["a bug", "a key"],
+)
+def test_where_a_fresh_start_fails_too_resume_returns_to_the_newest_checkpoint(
+    user, refusal, stepped_back, last
+):
+    assert train(user, refusal).returncode == 1
+    assert kinds(user.show()) == ["gpu_oom", *[stepped_back] * 3, last]
     user.write_program("ssd", TRAINER.format(refusal="None"))
     assert user.run("resume").returncode == 0
     assert starts(user.show())[-1] == "resume 3"

@@ -10,7 +10,7 @@ dataset:
   test_dataset_dir: "@DATA@/people/val"
   query_dataset_dir: "@DATA@/people/query"
   num_classes: 4
-  num_instances: 2
+  num_instances: 1
   batch_size: 4
   val_batch_size: 4
   num_workers: 0
