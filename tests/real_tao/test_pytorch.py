@@ -93,10 +93,10 @@ def test_a_checkpoint_that_does_not_load_is_stepped_back_from(experiment_with):
 def test_a_schedule_that_counts_steps_runs_to_its_end(experiment_with, name):
     experiment = experiment_with(name)
     experiment.run_out_of_memory()
-    experiment.train()
+    assert experiment.train('encryption_key="$KEY"')["attempts"][-1]["weights_from"]
     rates = [step["rate"] for step in experiment.take_steps() if step["batch"] == 2]
     assert rates == sorted(rates, reverse=True)
-    assert rates[-1] < experiment.network.rate / 10
+    assert rates[-1] < experiment.network.rate / 6  # resumed, it would end above a quarter
 
 
 @matrix

@@ -1,23 +1,15 @@
 """What is particular to one of TAO's TensorFlow networks."""
 
 import os
-import re
 from pathlib import Path
 
 import pytest
 
-from tests.real_tao.backends import INSIDE
 from tests.real_tao.experiment import epochs_of
 from tests.user import kinds
 
 pytestmark = pytest.mark.real_tao
 matrix = pytest.mark.matrix
-
-
-def head_of(experiment, *models):
-    """The sum of the weights of detectnet_v2's box head, in each of these files."""
-    experiment.run(f'python {INSIDE}/tf1/head_weights.py "$KEY" {" ".join(map(str, models))}')
-    return re.findall(r"^head (.+)", experiment.output, re.MULTILINE)
 
 
 @pytest.mark.parametrize("quantized", [False, pytest.param(True, marks=matrix)], ids=["plain", "qat"])
@@ -26,20 +18,18 @@ def test_detectnet_keeps_its_heads_in_a_warm_start_and_is_resumed_after_it(exper
     experiment.edit_spec("checkpoint_interval: 1", f"checkpoint_interval: 1 enable_qat: {quantized}")
     experiment.run_out_of_memory()
     experiment.cancel_in(3)  # of the retry, since the first attempt runs out of memory there
-    experiment.take_steps()
+    steps = experiment.take_steps()
+    untrained, saved, taken_over = (
+        next(step["heads"] for step in steps if (step["epoch"], step["batch"]) == start)
+        for start in ((1, 4), (3, 4), (1, 2))
+    )
+    assert untrained != saved == taken_over
 
     run = experiment.resume()
     _, warm, resumed = run["attempts"]
     assert kinds(run) == ["gpu_oom", None, None]
     assert Path(resumed["resumed_from"]).parent == Path(warm["results_dir"]) == experiment.results / "retry-2"
     assert epochs_of(experiment.take_steps()) == [3, 4]
-    untrained, trained, taken_over = head_of(
-        experiment,
-        experiment.results / "model.step-0.tlt",
-        warm["weights_from"],
-        Path(warm["results_dir"], "model.step-0.tlt"),
-    )
-    assert untrained != trained == taken_over
     assert ("Quantized" in Path(resumed["log"]).read_text()) == quantized
 
 

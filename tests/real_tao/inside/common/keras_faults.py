@@ -15,7 +15,7 @@ def before(owner, name, action):
     setattr(owner, name, wrapped)
 
 
-def take_step(epoch, index, batch, rate, spoil_weights):
+def take_step(epoch, index, batch, rate, spoil_weights, **logged):
     import tensorflow as tf
 
     fault = fault_plan.fault_at(epoch, batch, rate, is_first_of_epoch=index == 0)
@@ -27,7 +27,7 @@ def take_step(epoch, index, batch, rate, spoil_weights):
         raise tf.errors.ResourceExhaustedError(None, None, message)
     if fault == "nan":
         spoil_weights()
-    fault_plan.log_step(epoch=epoch, batch=batch, rate=rate)
+    fault_plan.log_step(epoch=epoch, batch=batch, rate=rate, **logged)
 
 
 def install(callback_list, step_hook, batch, rate):

@@ -14,6 +14,8 @@ TOOLS = ["matplotlib", "memoizer", "pytest", "wandb"]
 
 def leave_empty():
     empty_modules.install(EXPORT + OTHER_MODELS + OTHER_FORMATS + TOOLS)
+    # nvidia-eff has no wheel for this Python, so TAO takes its path for a key but encrypts nothing.
+    _provide("eff.codec", get_random_encryption=lambda: "none", encrypt_stream=_copy, decrypt_stream=_copy)
     _provide("memoizer", memoize=functools.cache)
     _provide("pytest", mark=SimpleNamespace(skip=lambda reason: lambda function: function))
     _provide("fairscale.nn", auto_wrap=lambda module: module)  # it shards over several GPUs
@@ -22,6 +24,10 @@ def leave_empty():
 
 def _provide(name, **functions):
     empty_modules.after_import(name, lambda module: vars(module).update(functions))
+
+
+def _copy(input_stream, output_stream, **_):
+    output_stream.write(input_stream.read())
 
 
 def _cosine_schedule(optimizer, num_warmup_steps, num_training_steps):

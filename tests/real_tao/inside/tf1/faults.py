@@ -33,4 +33,7 @@ def _begin_session_step(monitored, *_):
         for weight in weights:
             weight.load(session.run(weight) * math.nan, session)
 
-    keras_faults.take_step(done + 1, index, BATCH, RATE, spoil_weights)
+    # detectnet_v2's two. A model that it loaded on the way leaves earlier ones in the graph.
+    kernels = [each for each in weights if re.match(r"output_\w+/kernel", each.name)][-2:]
+    heads = [float(session.run(each).sum()) for each in kernels]
+    keras_faults.take_step(done + 1, index, BATCH, RATE, spoil_weights, heads=heads)
