@@ -28,7 +28,7 @@ NIGHT = [  # weight, fault, network, machine
     (5, "gpu_oom in validation", "retinanet", Machine(max_eval_batch=4)),
     (5, "conv_no_algorithm", "classification_tf1", Machine(max_batch=8, oom_message="conv_no_algorithm")),
     (5, "dali_oom", "ssd", Machine(dali_max_batch=0)),
-    (5, "shared_memory", "yolo_v4", Machine(shm_mib_per_worker=512)),
+    (5, "shared_memory", "retinanet", Machine(shm_mib_per_worker=512)),
     (5, "nccl_error", "yolo_v4", Machine(gpus=2, nccl_p2p_broken=True)),
     (5, "nan_loss", "yolo_v4", Machine(max_learning_rate=0.015)),
     (10, PASSES, "yolo_v4", Machine(max_batch=8, oom_message="cuda_fault", from_epoch=2)),
