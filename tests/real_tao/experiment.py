@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from taorun.standin.scripts import write_executable
 from tests.real_tao import engine
 from tests.real_tao.backends import INSIDE, TF1
 from tests.real_tao.networks import NETWORKS, SPECS, data_for
@@ -18,12 +19,6 @@ from tests.rig.launchers import installed, log_in
 
 KEY = "a-long-model-key"
 TIMEOUT = 600
-
-
-def write_executable(path, text):
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(text)
-    path.chmod(0o755)
 
 
 def epochs_of(steps):

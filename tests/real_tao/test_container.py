@@ -14,6 +14,7 @@ import pytest
 from tests.real_tao import engine
 from tests.real_tao.backends import ROOT, TF1
 from tests.real_tao.experiment import KEY, TIMEOUT, epochs_of, write_executable
+from tests.real_tao.selection import for_each
 from tests.user import files_under, kinds
 
 pytestmark = [pytest.mark.real_tao, pytest.mark.docker]
@@ -25,14 +26,7 @@ def on_terminal(line):
     return f"script --quiet --return --command {shlex.quote(line)} /dev/null"
 
 
-def one_launcher_in_short_selection(chosen):
-    marks = {release: () if release == chosen else pytest.mark.matrix for release in LAUNCHERS}
-    return pytest.mark.parametrize(
-        "release", [pytest.param(name, marks=each) for name, each in marks.items()]
-    )
-
-
-@one_launcher_in_short_selection("5.5.1")
+@for_each("release", LAUNCHERS, "5.5.1")
 def test_yolo_recovers_from_running_out_of_memory_and_its_model_loads(experiment_with, release):
     experiment = experiment_with("yolo_v4_tiny", launcher=release)
     experiment.run_out_of_memory()
@@ -63,7 +57,7 @@ def test_yolo_recovers_from_running_out_of_memory_and_its_model_loads(experiment
     assert experiment.containers() == []
 
 
-@one_launcher_in_short_selection("4.0.1")
+@for_each("release", LAUNCHERS, "4.0.1")
 def test_a_cancel_leaves_no_container_and_resume_goes_on(experiment_with, release):
     experiment = experiment_with("classification_tf1", launcher=release)
     experiment.cancel_in(3)
@@ -75,7 +69,7 @@ def test_a_cancel_leaves_no_container_and_resume_goes_on(experiment_with, releas
     assert experiment.containers() == []
 
 
-@one_launcher_in_short_selection("6.26.3")
+@for_each("release", LAUNCHERS, "6.26.3")
 def test_the_printed_commands_work_when_pasted(experiment_with, release):
     experiment = experiment_with("classification_tf1", launcher=release)
     experiment.run_out_of_memory()

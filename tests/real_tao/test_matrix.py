@@ -6,14 +6,10 @@ import pytest
 
 from tests.real_tao.experiment import epochs_of
 from tests.real_tao.networks import NETWORKS
+from tests.real_tao.selection import for_each
 from tests.user import kinds
 
 pytestmark = pytest.mark.real_tao
-
-
-def every_network(*in_short_selection):
-    rest = {name: () if name in in_short_selection else pytest.mark.matrix for name in NETWORKS}
-    return pytest.mark.parametrize("name", [pytest.param(name, marks=marks) for name, marks in rest.items()])
 
 
 def assert_finished(run, network):
@@ -30,7 +26,7 @@ def assert_went_on(retry, steps, by):
     assert epochs_of(steps) == ([3, 4] if by == "resumed_from" else [1, 2, 3, 4])
 
 
-@every_network()
+@for_each("name", NETWORKS)
 def test_healthy(experiment_with, name):
     experiment = experiment_with(name)
     run = experiment.train()
@@ -39,7 +35,7 @@ def test_healthy(experiment_with, name):
     assert epochs_of(experiment.take_steps()) == [1, 2, 3, 4]
 
 
-@every_network("dino", "classification_pyt", "mal")
+@for_each("name", NETWORKS, "dino", "classification_pyt", "mal")
 def test_out_of_memory_in_the_third_epoch(experiment_with, name):
     experiment = experiment_with(name)
     network, spec = experiment.network, experiment.spec.read_bytes()
@@ -61,7 +57,7 @@ def test_out_of_memory_in_the_third_epoch(experiment_with, name):
     assert experiment.spec.read_bytes() == spec
 
 
-@every_network("detectnet_v2", "classification_tf2", "pose_classification")
+@for_each("name", NETWORKS, "detectnet_v2", "classification_tf2", "pose_classification")
 def test_a_nan_in_the_third_epoch(experiment_with, name):
     experiment = experiment_with(name)
     experiment.turn_nan()
@@ -77,7 +73,7 @@ def test_a_nan_in_the_third_epoch(experiment_with, name):
     assert_went_on(retry, retried, experiment.network.after_new_rate)
 
 
-@every_network("ocrnet")
+@for_each("name", NETWORKS, "ocrnet")
 def test_cancelled_in_the_third_epoch_and_resumed(experiment_with, name):
     experiment = experiment_with(name)
     assert experiment.cancel_in(3)["outcome"] == "cancelled"

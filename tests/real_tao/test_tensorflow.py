@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.real_tao.experiment import epochs_of
+from tests.real_tao.selection import for_each
 from tests.user import kinds
 
 pytestmark = pytest.mark.real_tao
@@ -42,7 +43,7 @@ def test_detectnet_with_no_label_in_use_is_flagged(experiment_with):
     assert "it scored zero" in experiment.output
 
 
-@pytest.mark.parametrize("name", ["unet", pytest.param("detectnet_v2", marks=matrix)])
+@for_each("name", ["unet", "detectnet_v2"], "unet")
 def test_after_a_warm_start_the_printed_commands_work_when_pasted(experiment_with, name):
     experiment = experiment_with(name)
     experiment.edit_spec("epochs: 4", "epochs: 2")
@@ -67,9 +68,7 @@ def scramble(path):
     path.write_bytes(os.urandom(path.stat().st_size))
 
 
-@pytest.mark.parametrize(
-    "name", ["classification_tf1", *(pytest.param(name, marks=matrix) for name in ("yolo_v4_tiny", "unet"))]
-)
+@for_each("name", ["classification_tf1", "yolo_v4_tiny", "unet"], "classification_tf1")
 def test_a_checkpoint_that_does_not_load_is_stepped_back_from(experiment_with, name):
     experiment = experiment_with(name)
     experiment.cancel_in(3)
