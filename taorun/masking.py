@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from taorun.encoding import encoding_of
+from taorun.files import encoding_of
 from taorun.lazy import lazy_pattern
 
 # Keys like these occur in paths and words, so they are masked only where a key is expected.

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from taorun.errors import UsageError
-from taorun.tomlfile import read_toml
+from taorun.files import read_toml
 
 REMEDIES = ("batch", "dali", "xla", "gpus", "workers", "shm", "nccl", "growth", "lr", "amp")
 _LARGEST_CONFIG = 1 << 20

@@ -11,10 +11,11 @@ from taorun.remedy.steps import STEPS
 from tests.tables import DOCS, up_to_date
 
 ROOT = DOCS.parent
-LEAVES = {"encoding", "errors", "lazy", "masking", "options", "tomlfile", "__version__"}
+LEAVES = {"errors", "files", "lazy", "masking", "options", "__version__"}
 RUN = {"tao", "diagnose", "remedy", "host", "record", "attempt", "doctor", "notify"}
 MAY_USE = {
-    "tao": set(),
+    "spec": set(),
+    "tao": {"spec"},
     "diagnose": set(),
     "host": set(),
     "record": set(),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from taorun.diagnose.patterns import Regex, compile_any, compile_one, compile_set, exactly, lenient
 from taorun.diagnose.user import UserSignature
 from taorun.diagnose.values import Kind, Role
-from taorun.tomlfile import read_toml
+from taorun.files import read_toml
 
 _DATA = Path(__file__).with_name("signatures")
 # Where one line fits two kinds equally well, the one loaded first wins.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from taorun.encoding import encoding_of
+from taorun.files import encoding_of
 from taorun.lazy import lazy_pattern
 from taorun.record.run import Attempt
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from taorun.errors import UsageError
+from taorun.files import take_lock
 from taorun.lazy import lean_imports
 from taorun.masking import Masker
-from taorun.record.locks import take_lock
 from taorun.record.log import Log
 from taorun.record.run import Run
 from taorun.record.store import JOURNAL, make_private_folder

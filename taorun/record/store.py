@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from taorun.errors import UsageError
+from taorun.files import is_locked, take_lock
 from taorun.record.brief import Brief, brief_at_end, brief_of
-from taorun.record.locks import is_locked, take_lock
 from taorun.record.run import FORMAT, Run
 
 JOURNAL = "journal.jsonl"

@@ -6,11 +6,11 @@ from functools import cache
 from itertools import pairwise, takewhile
 from pathlib import Path
 
+from taorun.files import read_toml
 from taorun.options import REMEDIES, Options
 from taorun.remedy.steps import STEPS, changes_results
 from taorun.remedy.values import Decision, Facts, Start, Stop, Tried, Wait
 from taorun.tao.plan import Plan
-from taorun.tomlfile import read_toml
 
 FRUITLESS_ATTEMPTS = 8
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 5.0, 300.0

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from taorun.encoding import encoding_of
+from taorun.files import encoding_of
 
 _TAIL_BYTES, _TAIL_LINES, _LONGEST_LINE = 256 * 1024, 30, 300
 _SPEC_BYTES = 64 * 1024

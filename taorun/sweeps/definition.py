@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from taorun.errors import UsageError
+from taorun.files import read_toml
 from taorun.sweeps.ranges import Search, read_search
 from taorun.sweeps.resources import Resources, read_resources
 from taorun.sweeps.tables import Table, flatten
 from taorun.tao.shell import expand, simple_commands
-from taorun.tomlfile import read_toml
 
 MOST_TRIALS = 100_000
 _LARGEST_FILE = 64 << 20
@@ -45,7 +45,7 @@ def read_definition(path: Path) -> Definition:
     try:
         if path.stat().st_size > _LARGEST_FILE:
             raise ValueError("it is larger than 64 MB")
-        content = read_toml(path)
+        content = read_toml(path, most_mb=64)
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read the sweep file {path}: {getattr(error, 'strerror', error)}") from None
     return define(content, path.resolve())

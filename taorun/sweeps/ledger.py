@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from taorun.errors import UsageError
+from taorun.files import is_locked, take_lock
 from taorun.masking import Masker
-from taorun.record.locks import is_locked, take_lock
 from taorun.record.run import FORMAT
 from taorun.record.store import JOURNAL, make_private_folder, records_home
 from taorun.sweeps.definition import Values

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from taorun.tao.specs import Value
+from taorun.spec import Value
 
 # The name that taorun knows a flag by, and its other spellings across networks and releases.
 FLAGS = {

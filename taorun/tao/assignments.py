@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from taorun.errors import UsageError
+from taorun.spec import SpecError
 from taorun.tao.arguments import read_override
 from taorun.tao.edit import Edit
 from taorun.tao.job import Job
 from taorun.tao.knobs import Knob, find_knob
-from taorun.tao.specs import SpecError
 
 _PLACEMENT = ("on_gpus", "results")  # where a job runs is no part of its experiment
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from taorun.spec import Spec, Value
 from taorun.tao.arguments import Arguments
-from taorun.tao.specs import Spec, Value
 
 if TYPE_CHECKING:
     from taorun.tao.job import Job

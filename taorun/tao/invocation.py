@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from taorun.spec import Spec
 from taorun.tao.command import Command
 from taorun.tao.edit import Edit, edited_arguments, edited_spec
 from taorun.tao.job import Job
 from taorun.tao.layers import Container, Extras, Launcher, Script
 from taorun.tao.site import Mount
-from taorun.tao.specs import Spec
 
 
 class Invocation(NamedTuple):

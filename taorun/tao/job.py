@@ -8,12 +8,12 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from taorun.lazy import lazy_pattern
+from taorun.spec import Leaf, Spec, SpecError, Value, read_spec
 from taorun.tao.arguments import Arguments
 from taorun.tao.command import Command
 from taorun.tao.edit import Edit, edited_arguments, edited_spec
 from taorun.tao.networks import Network, find_network
 from taorun.tao.site import Site
-from taorun.tao.specs import Leaf, Spec, SpecError, Value, read_spec
 
 _BATCH_NAMES = lazy_pattern(r"(train_|eval_|val_)?batch_size(_per_gpu)?|samples_per_gpu")
 _VALIDATION = lazy_pattern(r"(^|[._])(e?val|validate|validation|evaluation)[._]")

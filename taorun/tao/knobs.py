@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from taorun.errors import UsageError
+from taorun.spec import SpecError, Value
 from taorun.tao.arguments import FLAGS, flag_named
 from taorun.tao.edit import Edit, edit
 from taorun.tao.gpus import GPU_COUNTS, MOST_GPUS, can_choose_gpus, gpu_edits
 from taorun.tao.job import Job
 from taorun.tao.secrets import is_secret
-from taorun.tao.specs import SpecError, Value
 
 NEUTRAL_KEYS = ("batch_size", "learning_rate", "epochs", "gpus", "on_gpus", "results")
 Kind = Literal["count", "rate", "gpus", "on_gpus", "whole", "number", "switch", "text", "list", "any"]

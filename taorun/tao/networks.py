@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from taorun.tomlfile import read_toml
+from taorun.files import read_toml
 
 Settings = tuple[str, ...]
 

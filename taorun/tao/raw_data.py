@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from taorun.spec import Spec, SpecError, read_spec
 from taorun.tao.edit import Edit, edit
 from taorun.tao.job import Job
-from taorun.tao.specs import Spec, SpecError, read_spec
 
 SOURCES = "dataset_config.data_sources"
 _ASK = "give --raw-data IMAGES LABELS"

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from taorun.lazy import lazy_pattern
+from taorun.spec import Value
 from taorun.tao.assignments import is_pinned
 from taorun.tao.edit import Edit, edit
 from taorun.tao.gpus import gpu_edits, typed_gpus, why_gpus_are_fixed
 from taorun.tao.job import Job
 from taorun.tao.plan import Checkpoint, Footing, Plan
 from taorun.tao.raw_data import NoRawDataError, RawData, dali_edits, find_raw_data, uses_dali
-from taorun.tao.specs import Value
 
 _AUTO_JIT = lazy_pattern(r"--tf_xla_auto_jit=(\S+)")
 _FULL_PRECISION: dict[Value, Value] = {

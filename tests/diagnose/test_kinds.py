@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from taorun.tomlfile import read_toml
+from taorun.files import read_toml
 from tests.diagnose.helpers import CATALOGUE, scan, steps
 
 SAMPLES = read_toml(Path(__file__).with_name("samples.toml"))

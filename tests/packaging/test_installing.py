@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from taorun.tomlfile import read_toml
+from taorun.files import read_toml
 from tests.packaging.tools import ROOT, UV, run
 
 pytestmark = pytest.mark.packaging

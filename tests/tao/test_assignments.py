@@ -11,7 +11,7 @@ from taorun.tao.plan import Footing
 from taorun.tao.settings import read_settings
 from tests.jobs import job_with, retry, tutorial_job
 from tests.shared_data import DATA, needs_shared, rows
-from tests.specs.readers import read_elsewhere
+from tests.spec.readers import read_elsewhere
 
 DINO = "train:\n  num_gpus: 1\n  optim:\n    lr: 2e-4\n    lr_backbone: 2e-5\ndataset:\n  batch_size: 4\n"
 

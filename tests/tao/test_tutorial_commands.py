@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from taorun.spec import parse_spec
 from taorun.tao.gpus import typed_gpus
 from taorun.tao.job import load_job
 from taorun.tao.networks import known_networks
 from taorun.tao.settings import read_settings
-from taorun.tao.specs import parse_spec
 from tests.jobs import command_of, host_with, retry, tutorial_job
 from tests.shared_data import DATA, needs_shared, rows
-from tests.specs.readers import read_elsewhere
+from tests.spec.readers import read_elsewhere
 
 pytestmark = [
     needs_shared,

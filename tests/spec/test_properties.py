@@ -7,8 +7,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taorun.tao.specs import SpecError, parse_spec
-from tests.specs.readers import read_elsewhere
+from taorun.spec import SpecError, parse_spec
+from tests.spec.readers import read_elsewhere
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from taorun.tao.specs import SpecError, parse_spec
+from taorun.spec import SpecError, parse_spec
 
 # Each case: the spec, a path, a value, and the spec afterwards.
 PROTOTEXT = {

@@ -2,9 +2,9 @@
 
 import pytest
 
-from taorun.tao.specs import read_spec
+from taorun.spec import read_spec
 from tests.shared_data import DATA, needs_shared
-from tests.specs.readers import read_elsewhere
+from tests.spec.readers import read_elsewhere
 
 TUTORIALS = DATA / "tutorials"
 SPECS = sorted(path for path in TUTORIALS.rglob("*") if path.suffix in (".txt", ".cfg", ".yaml", ".json"))

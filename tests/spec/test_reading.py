@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from taorun.tao.specs import Leaf, SpecError, parse_spec, read_spec
+from taorun.spec import Leaf, SpecError, parse_spec, read_spec
 
 PROTOTEXT = rb"""
 # batch: 64
@@ -236,7 +236,5 @@ def test_only_regular_files_are_read(tmp_path):
 
 
 def test_protobuf_text_needs_no_yaml():
-    code = (
-        "import sys; from taorun.tao.specs import *; parse_spec(b'a: 1', 'a'); print('yaml' in sys.modules)"
-    )
+    code = "import sys; from taorun.spec import *; parse_spec(b'a: 1', 'a'); print('yaml' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from taorun.tao.specs import yaml_parser
+from taorun.spec import yaml_parser
 
 
 @pytest.fixture(params=["SafeLoader", "CSafeLoader"])
