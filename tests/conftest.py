@@ -3,8 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from taorun.standin.machine import Machine
-from taorun.standin.stage import Stage
+from tests.standin.machine import Machine
+from tests.standin.stage import Stage
 from tests.user import User
 
 

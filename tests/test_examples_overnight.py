@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from taorun.standin.machine import Machine
-from taorun.standin.scripts import write_executable
-from taorun.standin.stage import Stage
 from tests.rig.terminal import PATIENCE, wait_until
+from tests.standin.machine import Machine
+from tests.standin.scripts import write_executable
+from tests.standin.stage import Stage
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "overnight"
 KEY = "c2VjcmV0LW1vZGVsLWtleQ"

@@ -12,9 +12,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from taorun.standin.machine import Machine
-from taorun.standin.stage import Stage
 from tests.rig.terminal import PATIENCE, wait_until
+from tests.standin.machine import Machine
+from tests.standin.stage import Stage
 
 KEY = "c2VjcmV0LW1vZGVsLWtleQ"
 TOKEN = "T0KEN-of-the-webhook"

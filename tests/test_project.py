@@ -55,11 +55,14 @@ def test_imports_go_one_way(package, allowed):
 
 def test_every_package_has_its_rule():
     packages = {path.parent.name for path in (ROOT / "taorun").glob("*/__init__.py")}
-    assert packages == {*MAY_USE, "api", "cli", "standin"}
+    assert packages == {*MAY_USE, "api", "cli"}
 
 
-def test_the_stand_in_and_the_leaves_stand_alone():
-    assert used_by("standin") == set()
+def test_the_stand_in_shares_no_code_with_what_it_tests():
+    assert {name for path in (ROOT / "tests" / "standin").glob("*.py") for name in imports_of(path)} == set()
+
+
+def test_the_leaves_stand_alone():
     for leaf in LEAVES - {"__version__"}:
         assert set(imports_of(ROOT / "taorun" / f"{leaf}.py")) <= LEAVES
 

@@ -7,7 +7,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-from taorun.standin.scripts import write_executable
+from tests.standin.scripts import write_executable
 
 TAORUN = [sys.executable, "-m", "taorun"]
 PATIENCE = 120

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import taorun
-from taorun.standin.scripts import write_executable
+from tests.standin.scripts import write_executable
 
 MB = 1_000_000
 # Also writes down its own peak memory. The kernel's figure for a child includes its parent's.

@@ -16,10 +16,10 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from taorun.standin import checkpoints
-from taorun.standin.machine import Machine
-from taorun.standin.stage import Stage
 from tests.rig import terminal
+from tests.standin import checkpoints
+from tests.standin.machine import Machine
+from tests.standin.stage import Stage
 
 JOBS, EPOCHS, PASSES = 40, 3, "a fault that passes"
 NIGHT = [  # weight, fault, network, machine

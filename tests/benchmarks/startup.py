@@ -6,10 +6,10 @@ import time
 from pathlib import Path
 from statistics import median
 
-from taorun.standin.scripts import write_executable
 from tests.benchmarks.bench import bench, report
 from tests.rig.launchers import NEW, LauncherStage, installed
 from tests.rig.nvml import Nvml
+from tests.standin.scripts import write_executable
 
 ROUNDS = 31
 TAORUN = [Path(sys.executable).with_name("taorun"), "--retry-delay", "0"]

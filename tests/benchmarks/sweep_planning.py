@@ -9,8 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from taorun.standin.stage import Stage
 from tests.benchmarks.bench import report
+from tests.standin.stage import Stage
 from tests.sweeps.sweeping import write_sweep
 from tests.user import User
 

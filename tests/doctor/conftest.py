@@ -2,8 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from taorun.standin.stage import Stage
 from tests.doctor.patient import Patient
+from tests.standin.stage import Stage
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import json
 import subprocess
 import sys
 
-from taorun.standin.scripts import write_executable
 from tests.rig.nvml import Nvml
+from tests.standin.scripts import write_executable
 
 
 class Patient:

@@ -12,13 +12,13 @@ from taorun.doctor import cheap_warnings
 from taorun.doctor.examination import examine
 from taorun.doctor.inputs import inputs_of
 from taorun.host.nvml import Card
-from taorun.standin.networks import NETWORKS
-from taorun.standin.stage import Stage
 from taorun.tao.command import parse_command
 from taorun.tao.job import load_job
 from taorun.tao.settings import read_settings
 from taorun.tao.site import Site
 from tests.shared_data import DATA, needs_shared, rows
+from tests.standin.networks import NETWORKS
+from tests.standin.stage import Stage
 
 IDLE = Card(0, "GPU-0", "GeForce RTX 2080 Ti", (7, 5), total_mib=11264, used_mib=900)
 

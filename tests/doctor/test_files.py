@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from taorun.standin.stage import WORKSPACE
+from tests.standin.stage import WORKSPACE
 
 
 def hydra_job(patient, spec, *overrides):

@@ -4,10 +4,10 @@ import os
 
 import pytest
 
-from taorun.standin.scripts import write_executable
 from tests.rig import nvml
 from tests.rig.launchers import NEW, OLD, LauncherStage
 from tests.rig.nvml import Card
+from tests.standin.scripts import write_executable
 
 KEY = "c2VjcmV0LW1vZGVsLWtleQ"
 

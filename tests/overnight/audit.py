@@ -4,9 +4,9 @@ import json
 import math
 from dataclasses import dataclass, field, fields
 
-from taorun.standin import checkpoints
-from taorun.standin.networks import NETWORKS
 from tests.overnight.desk import KEY
+from tests.standin import checkpoints
+from tests.standin.networks import NETWORKS
 
 _OWN_TRACEBACK = 'taorun/__main__.py", line'
 

@@ -2,9 +2,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from taorun.standin.stage import Stage
 from tests.overnight.desk import WAYS_IN, Desk
 from tests.rig.launchers import RELEASES, LauncherStage
+from tests.standin.stage import Stage
 
 
 @pytest.fixture

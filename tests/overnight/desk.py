@@ -13,9 +13,9 @@ import pexpect
 import psutil
 
 import taorun
-from taorun.standin.machine import Machine
-from taorun.standin.scripts import write_executable
 from tests.rig.terminal import PATIENCE, wait_until
+from tests.standin.machine import Machine
+from tests.standin.scripts import write_executable
 
 TAORUN = [sys.executable, "-m", "taorun"]
 KEY = "b3Zlcm5pZ2h0LW1vZGVsLWtleQ"

@@ -15,12 +15,12 @@ from dataclasses import dataclass, replace
 
 import psutil
 
-from taorun.standin import checkpoints, wire
-from taorun.standin.machine import Machine
-from taorun.standin.stage import Stage
 from tests.overnight.audit import Audit
 from tests.overnight.desk import KEY, WAYS_IN, Desk, finished
 from tests.rig.terminal import wait_until
+from tests.standin import checkpoints, wire
+from tests.standin.machine import Machine
+from tests.standin.stage import Stage
 
 EPOCHS = 3
 NETWORKS = ("ssd", "yolo_v4_tiny", "classification", "faster_rcnn", "detectnet_v2", "unet", "mask_rcnn")

@@ -4,11 +4,11 @@ from subprocess import CompletedProcess
 
 import pytest
 
-from taorun.standin import checkpoints
-from taorun.standin.machine import Machine
 from tests.overnight.audit import Audit
 from tests.overnight.desk import ENDLESS, TAORUN, finished
 from tests.overnight.faults import EPOCHS, draw, live_through, workers
+from tests.standin import checkpoints
+from tests.standin.machine import Machine
 
 SEED, NIGHTS = 1, 12
 

@@ -7,10 +7,10 @@ import subprocess
 import psutil
 import pytest
 
-from taorun.standin.machine import Machine
 from tests.overnight.desk import ENDLESS, finished
 from tests.rig.launchers import NEW
 from tests.rig.terminal import wait_until
+from tests.standin.machine import Machine
 
 
 def kill(taorun):

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from taorun.standin.machine import Machine
 from tests.overnight.desk import ENDLESS, KEY, TAORUN, finished
 from tests.rig.terminal import finish
+from tests.standin.machine import Machine
 
 
 def test_a_detached_run_is_followed_through_its_retry(desk_with):

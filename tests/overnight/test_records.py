@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from taorun.record.log import CAP, HEAD, TAIL
-from taorun.standin.machine import Machine
 from tests.overnight.desk import ENDLESS, finished
 from tests.rig.terminal import wait_until
+from tests.standin.machine import Machine
 
 
 def test_records_are_their_owners_alone_whatever_the_umask(desk_with):

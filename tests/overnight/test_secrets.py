@@ -4,10 +4,10 @@ import stat
 
 import pytest
 
-from taorun.standin.machine import Machine
-from taorun.standin.stage import WORKSPACE
 from tests.overnight.desk import KEY, finished
 from tests.rig.terminal import wait_until
+from tests.standin.machine import Machine
+from tests.standin.stage import WORKSPACE
 
 TOKEN = "dG9rZW4tZm9yLXRoZS1uaWdodA"
 OUT_OF_MEMORY = "RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB"

@@ -4,10 +4,10 @@ import signal
 
 import pytest
 
-from taorun.standin.machine import Machine
 from tests.overnight.desk import ENDLESS, TAORUN, finished
 from tests.rig.launchers import NEW, OLD
 from tests.rig.terminal import finish, wait_until
+from tests.standin.machine import Machine
 
 
 def real(release):

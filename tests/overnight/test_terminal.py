@@ -9,9 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from taorun.standin.machine import Machine
 from tests.overnight.desk import TAORUN, finished
 from tests.rig.terminal import finish, wait_until
+from tests.standin.machine import Machine
 
 CHATTY = Machine(images=40_000, seconds_per_step=0)  # a megabyte, many times what a pipe holds
 

@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
-from taorun.standin.scripts import write_executable
 from tests.packaging.tools import ROOT, find_conda, find_python, run
+from tests.standin.scripts import write_executable
 
 pytestmark = pytest.mark.packaging
 JOB = "import json, os, sys; print(json.dumps([sys.version[:3], dict(os.environ)]))"

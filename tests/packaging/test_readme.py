@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from taorun.standin.machine import Machine
-from taorun.standin.stage import Stage
 from tests.packaging.tools import ROOT, run
+from tests.standin.machine import Machine
+from tests.standin.stage import Stage
 
 pytestmark = pytest.mark.packaging
 

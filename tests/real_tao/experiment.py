@@ -11,11 +11,11 @@ from pathlib import Path
 
 import psutil
 
-from taorun.standin.scripts import write_executable
 from tests.real_tao import engine
 from tests.real_tao.backends import INSIDE, TF1
 from tests.real_tao.networks import NETWORKS, SPECS, data_for
 from tests.rig.launchers import installed, log_in
+from tests.standin.scripts import write_executable
 
 KEY = "a-long-model-key"
 TIMEOUT = 600

@@ -18,10 +18,10 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
-from taorun.standin import wire
-from taorun.standin.docker_options import pairs, volume
-from taorun.standin.engine import DEFAULT_SHM_MIB
-from taorun.standin.view import mebibytes
+from tests.standin import wire
+from tests.standin.docker_options import pairs, volume
+from tests.standin.engine import DEFAULT_SHM_MIB
+from tests.standin.view import mebibytes
 
 _IMAGE_ID = "sha256:" + "5" * 64
 

@@ -21,10 +21,10 @@ import venv
 from dataclasses import dataclass
 from pathlib import Path
 
-from taorun.standin.scripts import write_executable
-from taorun.standin.stage import Stage
 from tests.rig.cache import built, unavailable
 from tests.rig.engine import MockEngine
+from tests.standin.scripts import write_executable
+from tests.standin.stage import Stage
 
 OLD, NEW = RELEASES = ("4.0.1", "6.26.3")
 

@@ -26,8 +26,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from unittest import mock
 
-from taorun.standin import cards
 from tests.rig.cache import built, unavailable
+from tests.standin import cards
 
 NOT_SUPPORTED, NO_PERMISSION, DRIVER_NOT_LOADED, GPU_IS_LOST, LIB_RM_VERSION_MISMATCH = 3, 4, 9, 15, 18
 EVERY_CALL = "all"

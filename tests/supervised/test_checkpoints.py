@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from taorun.masking import check_value
-from taorun.standin import checkpoints
 from tests.rig.terminal import wait_until
+from tests.standin import checkpoints
 from tests.user import files_under, kinds
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from taorun.standin.scenarios import KEY, SCENARIOS
 from tests.shared_data import DATA, needs_shared, rows
+from tests.standin.scenarios import KEY, SCENARIOS
 from tests.user import files_under, kinds, remedies
 
 

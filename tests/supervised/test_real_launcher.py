@@ -2,8 +2,8 @@
 
 import pytest
 
-from taorun.standin.machine import Machine
 from tests.rig.launchers import NEW, OLD, LauncherStage
+from tests.standin.machine import Machine
 from tests.user import kinds
 
 pytestmark = pytest.mark.launcher

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from taorun.standin.stage import WORKSPACE
+from tests.standin.stage import WORKSPACE
 from tests.sweeps.sweeping import EXAMPLES, KEY, by_number, install_apptainer, sweep
 
 

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from taorun.standin.machine import Machine
 from tests.rig.launchers import NEW, LauncherStage
+from tests.standin.machine import Machine
 from tests.sweeps.sweeping import KEY, by_number, sweep, write_sweep
 from tests.user import files_under
 

@@ -1,7 +1,7 @@
 import pytest
 
 from taorun.host.surroundings import ask_grammar
-from taorun.standin.scripts import write_executable
+from tests.standin.scripts import write_executable
 
 
 @pytest.mark.parametrize(

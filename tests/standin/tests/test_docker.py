@@ -7,10 +7,10 @@ import subprocess
 import psutil
 import pytest
 
-from taorun.standin.launcher import IMAGE
-from taorun.standin.machine import Machine
-from taorun.standin.stage import Stage
 from tests.rig.terminal import finish, run, start
+from tests.standin.launcher import IMAGE
+from tests.standin.machine import Machine
+from tests.standin.stage import Stage
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from taorun.standin.machine import Machine
-from taorun.standin.stage import WORKSPACE, Stage
 from tests.rig.launchers import NEW, OLD, LauncherStage
 from tests.rig.terminal import finish, run, start, wait_until
+from tests.standin.machine import Machine
+from tests.standin.stage import WORKSPACE, Stage
 
 LAUNCHERS = ["old_launcher", "launcher", *(pytest.param(r, marks=pytest.mark.launcher) for r in (OLD, NEW))]
 

@@ -7,12 +7,12 @@ from contextlib import ExitStack
 
 import pytest
 
-from taorun.standin import checkpoints
-from taorun.standin.machine import Machine
-from taorun.standin.networks import NETWORKS
-from taorun.standin.settings import xla_is_on
-from taorun.standin.stage import Stage
 from tests.rig.terminal import finish, run, start
+from tests.standin import checkpoints
+from tests.standin.machine import Machine
+from tests.standin.networks import NETWORKS
+from tests.standin.settings import xla_is_on
+from tests.standin.stage import Stage
 
 
 @pytest.fixture

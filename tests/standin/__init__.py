@@ -1,4 +1,4 @@
-"""A stand-in for TAO, its launcher and Docker, for `taorun demo` and the tests. It trains nothing.
+"""A stand-in for TAO, its launcher and Docker, for the tests. It trains nothing.
 
 A job fails because of the settings that it reads and the simulated `machine.Machine`, never because
 of the attempt's number. `stage.Stage` sets one up, and `scenarios.SCENARIOS` holds ready-made ones.

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from taorun.standin.scenarios import SCENARIOS
 from tests.rig.terminal import run
+from tests.standin.scenarios import SCENARIOS
 
 PREFIXES = {"launcher": ["tao", "model"], "old_launcher": ["tao"]}
 # The message, and a cure: an edit of the spec or more flags.

@@ -7,10 +7,10 @@ import sys
 import pynvml
 import pytest
 
-from taorun.standin.machine import Machine
-from taorun.standin.stage import Stage
 from tests.rig.nvml import DRIVER_NOT_LOADED, EVERY_CALL, GPU_IS_LOST, NOT_SUPPORTED, Card, Nvml
 from tests.rig.terminal import run, start, wait_until
+from tests.standin.machine import Machine
+from tests.standin.stage import Stage
 
 
 @pytest.fixture
