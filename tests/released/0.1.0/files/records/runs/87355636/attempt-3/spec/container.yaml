@@ -1,0 +1,3 @@
+train:
+  batch_size_per_gpu: 16
+  num_epochs: 4
