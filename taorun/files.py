@@ -1,4 +1,4 @@
-"""File chores that several packages share: reading text and TOML, private folders, locks."""
+"""Shared file helpers: reading text and TOML, following a file, private folders and locks."""
 
 import fcntl
 import json
@@ -11,6 +11,7 @@ from typing import Any
 import tomli
 
 _LOCK_TRIES = 10  # a reader holds a lock for an instant while it looks
+_MOST_AT_ONCE = 8 << 20
 
 
 def encoding_of(data: bytes) -> str:
@@ -27,6 +28,60 @@ def read_toml(path: Path, *, most_mb: int = 1) -> dict[str, Any]:
         return tomli.loads(data.decode(encoding_of(data)))
     except RecursionError:
         raise ValueError("nested too deeply") from None
+
+
+def working_folder() -> str:
+    """The current folder, or / where that has been removed: absolute paths still work."""
+    try:
+        return str(Path.cwd())
+    except OSError:
+        return "/"
+
+
+def size_of(path: Path) -> int:
+    """A file's size, or 0 where there is none."""
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
+
+
+class GrowingFile:
+    """Follows a file from an offset, as `tail -f` does. The file need not exist yet."""
+
+    def __init__(self, path: Path, offset: int) -> None:
+        self._path, self._offset = path, offset
+
+    def read(self) -> bytes:
+        """The next bytes, or none where nothing was added."""
+        try:
+            size = self._path.stat().st_size
+            if size == self._offset or not self._path.is_file():
+                return b""
+            with self._path.open("rb") as file:
+                file.seek(self._offset if size > self._offset else 0)
+                data = file.read(_MOST_AT_ONCE)
+                self._offset = file.tell()
+        except OSError:
+            return b""
+        return data
+
+
+class RewrittenFile(GrowingFile):
+    """Follows a file that will be emptied first, as by `> FILE`. What it holds now does not count."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, 0)
+        self._stale = self._changed_at()
+
+    def read(self) -> bytes:
+        return b"" if self._changed_at() == self._stale else super().read()
+
+    def _changed_at(self) -> int | None:
+        try:
+            return self._path.stat().st_mtime_ns
+        except OSError:
+            return None
 
 
 def make_private_folder(folder: Path) -> None:

@@ -3,10 +3,9 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from hashlib import sha256
 
 from taorun.files import encoding_of
-from taorun.lazy import lazy_pattern
 
 # Keys like these occur in paths and words, so they are masked only where a key is expected.
 _PUBLIC_KEYS = (b"tlt_encode", b"nvidia_tao", b"nvidia_tlt")
@@ -15,17 +14,20 @@ _SHORTEST_FRAGMENT = 5
 _GAP = rb"""(?:[ \t\0=:,'"\\]|\x1b\[[\d;]{0,12}m|\xe2\x80[\x98\x99\x9c\x9d])"""
 _KEY_POSITION = rb"(?i)((?:(?<![\w-])-k|key(?: is)?|token|secret|passw(?:or)?d)%s{1,16}|(?<![\w-])-k)" % _GAP
 # Secrets that nobody told taorun about: the key in a spec that it could not read, a login in a URL.
-_UNTOLD_KEY = lazy_pattern(
+_UNTOLD_KEY = re.compile(
     rb"""(\b(?:enc|encryption)_key['"]?[ \t]{0,8}[:=][ \t]{0,8}['"]?)(?!null\b|None\b)[^\s\0'",<*$]+"""
 )
-_URL_LOGIN = lazy_pattern(rb"(://[^\s/:@]{1,100}:)[^\s/@<]{1,200}(?=@)")
+_URL_LOGIN = re.compile(rb"(://[^\s/:@]{1,100}:)[^\s/@<]{1,200}(?=@)")
 _LONGEST_HELD_LINE = 8192
-PLACEHOLDER = lazy_pattern(r"<([A-Za-z_]\w*)>")
+PLACEHOLDER = re.compile(r"<([A-Za-z_]\w*)>")
+
+Secret = tuple[str, str]  # its text, and the name that stands in for it
 
 
 class Masker:
-    def __init__(self, secrets: Iterable[tuple[str, str]] = ()) -> None:
-        """Takes pairs of a secret and its name."""
+    """Replaces each secret by its name in angle brackets."""
+
+    def __init__(self, secrets: Iterable[Secret] = ()) -> None:
         names: dict[bytes, str] = {}
         for secret, name in secrets:
             for line in os.fsencode(secret).splitlines():
@@ -41,9 +43,9 @@ class Masker:
 
     def data(self, data: bytes) -> bytes:
         for secret, name in self._secrets:
-            if _holds(data, secret):
+            if secret in data:
                 data = _mask(data, secret, f"<{name}>".encode())
-        if _holds(data, b"_key"):
+        if b"_key" in data:
             data = _UNTOLD_KEY.sub(rb"\1<KEY>", data)
         if b"@" in data:
             data = _URL_LOGIN.sub(rb"\1<PASSWORD>", data)
@@ -58,7 +60,7 @@ class Masker:
         return self.data(text.encode(errors="surrogateescape")).decode(errors="surrogateescape")
 
     def excerpt(self, text: str) -> str:
-        """For a piece of a long line, which may begin or end in the middle of a secret."""
+        """Masks a piece of a long line, which may begin or end in the middle of a secret."""
         text = self.text(text)
         for secret, name in self._secrets:
             whole = os.fsdecode(secret)
@@ -73,19 +75,8 @@ class Masker:
         """Masks a command line as one text, since `-k` and its value are two words."""
         return self.text("\0".join(words)).split("\0") if words else []
 
-    def value(self, value: Any) -> Any:
-        """Masks every string in nested dictionaries and lists."""
-        if isinstance(value, str):
-            return self.text(value)
-        if isinstance(value, dict):
-            return {key: self.value(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            is_words = all(isinstance(item, str) and "\0" not in item for item in value)
-            return self.words(value) if is_words else [self.value(item) for item in value]
-        return value
-
     def checks(self, salt: str) -> dict[str, str]:
-        """For each secret's name, a check value."""
+        """A check value for each secret, by its name."""
         return {name: check_value(secret, salt) for name, secret in self._by_name.items()}
 
     def restore(self, text: str) -> str:
@@ -94,7 +85,7 @@ class Masker:
 
 
 class MaskedStream:
-    """Holds back an unfinished line, so that a secret split across chunks is still found."""
+    """Masks output as it comes. An unfinished line is held back, in case a chunk ends within a secret."""
 
     def __init__(self, masker: Masker) -> None:
         self._masker = masker
@@ -117,15 +108,8 @@ class MaskedStream:
 
 
 def check_value(secret: str, salt: str) -> str:
-    """Sixteen bits: enough to notice a wrong key, and too few to find the right one."""
-    from hashlib import sha256
-
+    """A hash of sixteen bits: enough to notice a wrong key, and too few to find the right one."""
     return sha256(os.fsencode(salt + secret)).hexdigest()[:4]
-
-
-def _holds(data: bytes, word: bytes) -> bool:
-    # One byte is found twenty times as fast as a word, and a flood of progress bars lacks most letters.
-    return all(byte in data for byte in word) and word in data
 
 
 def _is_unmistakable(secret: bytes) -> bool:

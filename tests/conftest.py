@@ -3,9 +3,16 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.rig import preloaded
 from tests.standin.machine import Machine
 from tests.standin.stage import Stage
 from tests.user import User
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _preloaded_taorun():
+    """Started within a test, it would carry that test's folder, and be taken for one of its orphans."""
+    preloaded.start()
 
 
 @pytest.fixture(autouse=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from taorun.diagnose import Catalogue
 from taorun.options import OPTIONS
-from taorun.remedy.decide import ladders
-from taorun.remedy.steps import STEPS
+from taorun.retry.decide import ladder
+from taorun.retry.remedies import DENIABLE, REMEDIES
 from taorun.tao.networks import find_network, known_networks
 from tests.real_tao.networks import NETWORKS as REAL
 
@@ -17,8 +17,13 @@ _BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 def retried_kinds():
     yield "kind", "what happened", "what taorun tries, in order", "advice"
     for kind in _kinds("retry"):
-        steps = [STEPS[step].title + _turns(turns) for step, turns in ladders().get(kind.name, [])]
+        steps = [remedy.title + _turns(turns) for remedy, turns in ladder(kind.name)]
         yield f"`{kind.name}`", kind.title, "; ".join(steps) or "-", kind.advice
+
+
+def remedies():
+    yield "`--deny` name", "what it does"
+    yield from ((f"`{name}`", " ".join(REMEDIES[name].__doc__.split())) for name in DENIABLE)
 
 
 def stopping_kinds():
@@ -63,7 +68,9 @@ def _after_a_new_batch(network):
 
 def options():
     yield "option", "meaning"
-    yield from ((f"`{option.flag} {option.metavar}".strip() + "`", option.help) for option in OPTIONS)
+    yield from (
+        (f"`{option.spelling} {option.flag.metavar}".strip() + "`", option.flag.help) for option in OPTIONS
+    )
 
 
 def up_to_date(page):

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from taorun.masking import MaskedStream, Masker
-from taorun.record.wording import shell_line
+from taorun.report.wording import shell_line
 
 LONG = "c2VjcmV0LWtleQ=="
 

@@ -1,32 +1,28 @@
+import json
+import shlex
+
 import pytest
 
+from taorun.config import options_to_record, resolve_options, split_options
 from taorun.errors import UsageError
-from taorun.options import OPTIONS, Options, resolve_options, split_options
+from taorun.options import Options
 
 
 @pytest.fixture
 def resolve(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "taorun").mkdir()
-    return lambda *words, **env: resolve_options(
-        split_options(words)[0], {"XDG_CONFIG_HOME": str(tmp_path), **env}
-    )
+
+    def resolve(*words, recorded=None, **env):
+        for name, value in {"XDG_CONFIG_HOME": str(tmp_path), **env}.items():
+            monkeypatch.setenv(name, value)
+        return resolve_options(split_options(words)[0], recorded)
+
+    return resolve
 
 
 def test_options_end_where_the_job_begins():
-    words = [
-        "--deny",
-        "xla",
-        "--deny=lr,amp",
-        "--raw-data",
-        "a",
-        "b",
-        "--max-time",
-        "2h",
-        "ssd",
-        "--name",
-        "x",
-    ]
+    words = shlex.split("--deny xla --deny=lr,amp --raw-data a b --max-time 2h ssd --name x")
     given = {"deny": ("xla", "lr", "amp"), "raw_data": ("a", "b"), "max_time": 7200}
     assert split_options(words) == (given, ["ssd", "--name", "x"])
 
@@ -69,5 +65,22 @@ def test_a_bad_value_names_its_source(resolve, tmp_path, config, env, said):
     assert said in str(refusal.value)
 
 
-def test_every_option_has_a_field():
-    assert {option.key for option in OPTIONS} - {"config"} == set(Options._fields) - {"signatures"}
+def test_a_runs_record_ranks_below_what_is_given_now_and_above_the_usual_files(resolve, tmp_path):
+    keys = ["grace", "min_batch", "min_gpus", "max_attempts", "retry_delay"]
+    for path, first in (("named.toml", 3), ("taorun.toml", 5)):
+        (tmp_path / path).write_text("".join(f"{key} = {first}\n" for key in keys[:first]))
+    recorded = dict.fromkeys(keys[:4], 4)
+    options = resolve("--grace", "1", "--config", "named.toml", recorded=recorded, TAORUN_MIN_BATCH="2")
+    assert [getattr(options, key) for key in keys] == [1, 2, 3, 4, 5]
+
+
+def test_a_config_file_does_not_set_what_a_resumed_run_began_without(resolve, tmp_path):
+    (tmp_path / "taorun.toml").write_text('set = ["epochs=99"]\nsame_results = true\nmax_attempts = 1')
+    recorded = json.loads(json.dumps(options_to_record(Options())))
+    assert resolve(recorded=recorded) == Options()
+
+
+def test_gpus_are_whole_numbers(resolve):
+    assert resolve("--gpu-pool", "00,01").gpu_pool == (0, 1)
+    with pytest.raises(UsageError, match="GPU numbers"):
+        resolve("--gpu-pool", "1e1")

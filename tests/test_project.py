@@ -2,30 +2,28 @@
 
 import ast
 import re
-from pathlib import Path
 
 import pytest
 
-from taorun.options import REMEDIES
-from taorun.remedy.steps import STEPS
+from taorun.runtime.base import runtimes
 from tests.tables import DOCS, up_to_date
 
 ROOT = DOCS.parent
-LEAVES = {"errors", "files", "lazy", "masking", "options", "__version__"}
-RUN = {"tao", "diagnose", "remedy", "host", "record", "attempt", "doctor", "notify"}
+LEAVES = {"errors", "files", "findings", "masking", "options", "plan", "schema", "version"}
+ONE_RUN = {"config", "diagnose", "doctor", "host", "journal", "report", "retry", "runtime", "schedule", "tao"}
 MAY_USE = {
     "spec": set(),
-    "tao": {"spec"},
-    "diagnose": set(),
     "host": set(),
-    "record": set(),
-    "remedy": {"tao", "diagnose"},
-    "attempt": {"tao", "diagnose", "host"},
-    "doctor": {"tao", "host", "record"},
-    "notify": {"host", "record"},
-    "supervisor": RUN,
-    "sweeps": {*RUN, "supervisor"},
-    "report": {"record"},
+    "diagnose": set(),
+    "journal": set(),
+    "tao": {"spec"},
+    "runtime": {"host", "tao"},
+    "retry": {"spec", "tao", "diagnose", "journal"},
+    "doctor": {"tao", "runtime", "host", "journal"},
+    "schedule": {"tao", "host", "journal"},
+    "report": {"journal"},
+    "supervisor": ONE_RUN,
+    "sweeps": {*ONE_RUN, "supervisor"},
 }
 
 
@@ -55,16 +53,31 @@ def test_imports_go_one_way(package, allowed):
 
 def test_every_package_has_its_rule():
     packages = {path.parent.name for path in (ROOT / "taorun").glob("*/__init__.py")}
-    assert packages == {*MAY_USE, "api", "cli"}
+    assert packages == {*MAY_USE, "api", "cli", "demo"}
 
 
 def test_the_stand_in_shares_no_code_with_what_it_tests():
     assert {name for path in (ROOT / "tests" / "standin").glob("*.py") for name in imports_of(path)} == set()
 
 
-def test_the_leaves_stand_alone():
-    for leaf in LEAVES - {"__version__"}:
+def test_the_demo_and_the_leaves_stand_alone():
+    assert used_by("demo") == set()
+    for leaf in LEAVES:
         assert set(imports_of(ROOT / "taorun" / f"{leaf}.py")) <= LEAVES
+
+
+@pytest.mark.parametrize("runtime", dict.fromkeys(runtimes().values()), ids=lambda runtime: runtime.__name__)
+def test_no_other_package_asks_which_runtime_it_has(runtime):
+    for path in (ROOT / "taorun").rglob("*.py"):
+        if "runtime" not in path.relative_to(ROOT).parts:
+            assert runtime.__module__ not in path.read_text(), path
+
+
+def test_retry_policy_has_no_clock_file_or_process():
+    for path in (ROOT / "taorun" / "retry").rglob("*.py"):
+        assert not re.search(
+            r"^(import|from) (time|datetime|os|shutil|subprocess|psutil)\b", path.read_text(), re.M
+        ), path
 
 
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -74,11 +87,12 @@ PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 def test_a_pages_tables_match_the_data_and_its_links_lead_somewhere(page):
     text = page.read_text()
     assert text == up_to_date(text), "run: python -m tests.tables"
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-        assert Path(page.parent, target).exists()
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / (name or page.name)
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
 
 
-@pytest.mark.parametrize("remedy", REMEDIES)
-def test_a_remedy_is_in_the_manual_and_is_learned_for_next_time(remedy):
-    assert f"| `{remedy}` |" in (DOCS / "overnight.md").read_text()
-    assert STEPS[remedy].strain
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}

@@ -7,6 +7,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+from tests.rig.preloaded import run_taorun
 from tests.standin.scripts import write_executable
 
 TAORUN = [sys.executable, "-m", "taorun"]
@@ -30,8 +31,11 @@ class User:
 
     def run(self, *words, keys=None):
         """With no terminal, as under cron. Standard output stays bytes."""
-        process = self.start(*words, **({"stdin": subprocess.PIPE} if keys else {}))
-        return self.finish(process, keys)
+        if keys:
+            return self.finish(self.start(*words, stdin=subprocess.PIPE), keys)
+        done = run_taorun(words, env=self.env, cwd=self.stage.folder, timeout=PATIENCE)
+        done.stderr = done.stderr.decode(errors="replace")
+        return done
 
     def finish(self, process, keys=None):
         try:

@@ -8,20 +8,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from taorun.api import work
-from taorun.api.attend import OnEvent, attend
+from taorun.api.caller import OnEvent, call_in_worker
 from taorun.api.results import Attempt, Change, Event, Explanation, Run, Sweep, Trial
-from taorun.diagnose.explain import explain_stream
-from taorun.diagnose.logfile import LogError
+from taorun.config import Given, load_catalogue, read_keywords, resolve_options
+from taorun.diagnose import LogError, explain_stream
 from taorun.errors import UsageError
+from taorun.host.worker import CrashError, Send
+from taorun.journal.events import RunEnded, RunEvent
+from taorun.journal.file import masked
+from taorun.journal.store import Store
+from taorun.journal.writer import Journal
 from taorun.masking import Masker
-from taorun.options import Given, read_keywords, resolve_options
-from taorun.record.store import Store
-from taorun.supervisor.apart import CrashError
-from taorun.supervisor.preparing import catalogue_for
-from taorun.supervisor.start import new_run_id
-from taorun.sweeps.definition import define, read_definition
-from taorun.sweeps.start import Placement
+from taorun.options import Options
+from taorun.report.summary import summary
+from taorun.report.tables import ranking_table
+from taorun.supervisor.loop import supervise
+from taorun.supervisor.notifier import notification_for
+from taorun.supervisor.request import RunRequest
+from taorun.sweeps.definition import Definition, define, read_definition
+from taorun.sweeps.start import Placement, run_sweep
 
 __all__ = ["Attempt", "Change", "Event", "Explanation", "Run", "Sweep", "Trial", "explain", "run", "sweep"]
 Word = str | int | os.PathLike[str]
@@ -39,22 +44,28 @@ def run(argv: str | Sequence[Word], *, on_event: OnEvent | str | None = None, **
         raise UsageError(f"cannot split the command: {error}") from None
     if not words:
         raise UsageError('give a command, as in taorun.run("ssd train -e SPEC -r RESULTS")')
-    run_id, (given, callback) = new_run_id(), _read(options, on_event)
-    answer: Run | None = attend(partial(work.train, words, given, run_id), callback)
-    return answer or work.result_of(Store().read(run_id))  # its supervisor was killed
+    given, callback = _read(options, on_event)
+    request = RunRequest(tuple(words), resolve_options(given))
+    if request.options.dry_run or request.options.detach:
+        raise UsageError("taorun.run waits for a real run; dry_run and detach are for the command line")
+    answer: Run | None = call_in_worker(partial(_supervise, request), callback)
+    if answer is None:  # its supervisor was killed
+        record = Store().read(request.id)
+        return Run(record.to_json(), summary(record))
+    return answer
 
 
 def explain(text: str | bytes, *, config: str | Path | None = None) -> Explanation:
     """Names the cause of a failure in the text of a log."""
     if not isinstance(text, str | bytes):
         raise UsageError("taorun.explain takes the text of a log; for a file, give Path(FILE).read_bytes()")
-    catalogue = catalogue_for(resolve_options(read_keywords({"config": config}), os.environ))
+    catalogue = load_catalogue(resolve_options(read_keywords({"config": config})))
     data = text.encode(errors="replace") if isinstance(text, str) else text
     try:
         diagnosis = explain_stream(io.BytesIO(data), catalogue)
     except LogError as error:
         raise UsageError(f"cannot read the log: {error}") from None
-    return Explanation(Masker().value(diagnosis.described()))
+    return Explanation(masked(diagnosis.described(), Masker()))
 
 
 def sweep(
@@ -73,16 +84,34 @@ def sweep(
         raise UsageError(f"per_gpu is {per_gpu!r}; give a whole number, 1 or more")
     defined = define(definition) if isinstance(definition, Mapping) else read_definition(Path(definition))
     given, callback = _read(options, on_event)
-    answer: Sweep | None = attend(partial(work.sweep, defined, given, Placement(slurm, per_gpu)), callback)
+    work = partial(_run_sweep, defined, resolve_options(given), Placement(slurm, per_gpu))
+    answer: Sweep | None = call_in_worker(work, callback)
     if answer is None:
         raise CrashError("the sweep's process was killed; the same call goes on with it")
     return answer
 
 
 def _read(options: Mapping[str, object], on_event: OnEvent | str | None) -> tuple[Given, OnEvent | None]:
-    """As text, `on_event` is the option of that name: a command."""
+    """The options and the callback. As text, `on_event` is the option of that name: a command."""
     if isinstance(on_event, str):
         return read_keywords({**options, "on_event": on_event}), None
     if on_event is not None and not callable(on_event):
         raise UsageError(f"on_event is {on_event!r}; give a function that takes an event, or a command")
     return read_keywords(options), on_event
+
+
+def _supervise(request: RunRequest, send: Send) -> None:
+    def listen(event: RunEvent, journal: Journal) -> None:
+        if notification := notification_for(event, journal.recorded):
+            send(Event(notification))
+        if isinstance(event, RunEnded):
+            send(Run(journal.recorded.to_json(), summary(journal.recorded, is_recorded=journal.is_on_disk)))
+
+    if not request.command.trains:
+        raise UsageError("taorun.run is for training; give NET train ...")
+    supervise(request, [listen])
+
+
+def _run_sweep(definition: Definition, options: Options, placement: Placement, send: Send) -> None:
+    ranking = run_sweep(definition, options, placement, lambda event: send(Event(event)))
+    send(Sweep(ranking.to_json(), ranking_table(ranking)))

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 
 class Result:
-    """`result.name` and `result["name"]` are the same. Not a dict, whose methods would hide `keys`."""
+    """A JSON object, read as `result.name` or `result["name"]`. No dict, whose methods would hide `keys`."""
 
     _parts: ClassVar[Mapping[str, type["Result"]]] = {}
 
@@ -47,6 +47,8 @@ class Gpu(Result):
     name: str | None
     peak_mib: int | None
     total_mib: int | None
+    peak_utilisation: int | None
+    others: list[dict[str, Any]]
 
 
 class Metric(Result):
@@ -72,17 +74,21 @@ class Attempt(Result):
     epoch: int | None
     epochs: int | None
     nan_epoch: int | None
+    expected_end: str | None
     changes: list[Change]
     results_dir: str | None
     resumed_from: str | None
+    weights_from: str | None
+    container: str | None
     gpus: list[Gpu]
+    reproduce: str | None
     log: str | None
     spec: str | None
     scores: list[dict[str, Any]]
 
 
 class Run(Result):
-    """As `taorun show --json` describes it. It displays as the summary that a run ends with."""
+    """A run, as `taorun show --json` describes it. It displays as the summary that it ended with."""
 
     _parts: ClassVar = {"attempts": Attempt, "metric": Metric}
     id: str
@@ -102,12 +108,13 @@ class Run(Result):
     warning: str | None
     not_tried: dict[str, str]
     next_time: str | None
+    machine: dict[str, Any]
     notes: list[str]
     attempts: list[Attempt]
 
 
 class Explanation(Result):
-    """As `taorun explain --json` describes it."""
+    """A diagnosis, as `taorun explain --json` describes it."""
 
     _parts: ClassVar = {"evidence": Evidence}
     outcome: str
@@ -133,7 +140,7 @@ class Trial(Result):
 
 
 class Sweep(Result):
-    """As `taorun sweep --json` describes it, the best trial first. It displays as the table."""
+    """A sweep, as `taorun sweep --json` describes it, the best trial first. It displays as the table."""
 
     _parts: ClassVar = {"trials": Trial}
     id: str
@@ -154,8 +161,10 @@ class Event(Result):
 
     _parts: ClassVar = {"run": Run, "trial": Trial, "changes": Change}
     event: str
+    title: str
     text: str
     run: Run
     trial: Trial
     kind: str | None
+    cause: str | None
     changes: list[Change]

@@ -1,36 +1,36 @@
-"""The `taorun` command. Each subcommand is a module here, imported on use."""
+"""The `taorun` command. Each subcommand has a module here; job.py takes every other word."""
 
-import gc
 import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
-from importlib import import_module
 
-from taorun import __version__
+from taorun.cli import cancel, completion, demo, doctor, explain, job, logs, report, resume, runs, sweep
+from taorun.cli.common import say
+from taorun.cli.help import help_text, meant_command, network_hint
+from taorun.config import Given, split_options
 from taorun.errors import UsageError
-from taorun.options import Given, split_options
+from taorun.host.worker import undo_locale_coercion
+from taorun.version import __version__
 
-COMMANDS = {
-    "demo": ("[SCENARIO]", "watch it work, with no GPU, Docker or TAO"),
-    "doctor": ("[--json] [COMMAND...]", "check this machine and a job before the night"),
-    "runs": ("[--json] [--prune]", "list the runs"),
-    "show": ("[--json] [RUN]", "tell what happened in one"),
-    "logs": ("[-f] [RUN]", "print or follow its output"),
-    "cancel": ("[RUN]", "end it"),
-    "resume": ("[OPTIONS] [RUN]", "go on with it"),
-    "report": ("[-o FILE] [RUN|SWEEP]", "write a page about it, or --markdown"),
-    "sweep": ("[OPTIONS] FILE", "run many trials and rank them"),
-    "explain": ("[--json] LOG|-", "name the cause of a failure in any log"),
-    "completion": ("bash|zsh", "print a script for tab completion"),
+_SUBCOMMANDS = {
+    "demo": demo.main,
+    "doctor": doctor.main,
+    "runs": runs.main,
+    "show": runs.show,
+    "logs": logs.main,
+    "cancel": cancel.main,
+    "resume": resume.main,
+    "report": report.main,
+    "sweep": sweep.main,
+    "explain": explain.main,
+    "completion": completion.main,
 }
 
 
 def main() -> int:
-    _put_off_garbage_collection()
     _fill_closed_streams()
-    _undo_locale_coercion()
+    undo_locale_coercion()
     status = _run(sys.argv[1:])
     # The outcome is on record. A signal during the interpreter's exit must not replace the status.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -42,7 +42,7 @@ def _run(argv: Sequence[str]) -> int:
     try:
         return _dispatch(argv)
     except UsageError as error:
-        print(f"taorun: {error}", file=sys.stderr)
+        say(str(error))
         return 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
@@ -55,8 +55,6 @@ def _dispatch(argv: Sequence[str]) -> int:
     given, words = split_options(argv)
     first = words[0] if words else None
     if first in ("-h", "--help"):
-        from taorun.cli.help import help_text
-
         print(help_text(words[1:]))
         return 0
     if first == "--version":
@@ -64,49 +62,30 @@ def _dispatch(argv: Sequence[str]) -> int:
         return 0
     if words in ([], ["--"]):
         raise UsageError("give a TAO command, as in taorun ssd train -e SPEC -r RESULTS; see taorun --help")
-    if first not in COMMANDS:
+    if first not in _SUBCOMMANDS:
         return _run_job(words, given)
-    status: int = import_module(f"taorun.cli.{first}").main(words[1:], given)
+    status = _SUBCOMMANDS[words[0]](words[1:], given)
     sys.stdout.flush()
     return status
 
 
 def _run_job(words: list[str], given: Given) -> int:
-    from taorun.cli import help, job
-
     if words[0] == "--":
         return job.main(words[1:], given)
-    if command := help.meant_command(words):
+    if command := meant_command(words):
         raise UsageError(f'there is no command "{words[0]}"; did you mean {command}? (-- sends it to TAO)')
-    hint = help.network_hint(words)
+    hint = network_hint(words)
     try:
         status = job.main(words, given)
     except UsageError as error:
         raise UsageError(f"{error}. {hint}" if hint else str(error)) from None
     if hint and status:
-        print(f"taorun: {hint}", file=sys.stderr)
+        say(hint)
     return status
 
 
-def _put_off_garbage_collection() -> None:
-    """Only the first. Imports leave little garbage, and looking for it took a twentieth of a start."""
-    usual = gc.get_threshold()
-    gc.set_threshold(50_000)
-    gc.callbacks.append(lambda *_: gc.set_threshold(*usual))
-
-
-def _undo_locale_coercion() -> None:
-    """Under the C locale, as in cron and most containers, Python sets LC_CTYPE. The job must not get that."""
-    with suppress(OSError), open("/proc/self/environ", "rb") as inherited:  # noqa: PTH123
-        values = [entry[9:] for entry in inherited.read().split(b"\0") if entry.startswith(b"LC_CTYPE=")]
-        if values:
-            os.environb[b"LC_CTYPE"] = values[0]
-        else:
-            os.environ.pop("LC_CTYPE", None)
-
-
 def _fill_closed_streams() -> None:
-    """Otherwise the next file opened would become standard output, and get the job's bytes."""
+    """Opens any closed standard stream. Else the next file opened would get the job's output."""
     while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(fd, True)
     os.close(fd)

@@ -1,21 +1,22 @@
-"""`taorun cancel`."""
+"""`taorun cancel`: ends a run, or what a lost run has left running."""
 
 import os
 import signal
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
-from taorun.cli.common import Parser
+from taorun.cli.common import Parser, say
+from taorun.config import Given
 from taorun.errors import UsageError
 from taorun.host.processes import has_open
+from taorun.journal.events import RunEnded
+from taorun.journal.file import JOURNAL
+from taorun.journal.state import Run
+from taorun.journal.store import Store
+from taorun.journal.writer import Journal
 from taorun.masking import Masker
-from taorun.options import Given
-from taorun.record.journal import Journal
-from taorun.record.run import Run
-from taorun.record.store import JOURNAL, Store
-from taorun.supervisor.leftovers import end_leftovers
+from taorun.supervisor.leftovers import end_leftovers, find_leftovers
 
 _TIME_TO_END = 120.0
 
@@ -23,46 +24,51 @@ _TIME_TO_END = 120.0
 def main(words: Sequence[str], given: Given) -> int:
     parser = Parser("cancel")
     parser.add_run()
-    store = Store()
-    run = store.find(parser.parse_args(words).run)
+    parser.add_dry_run(given)
+    arguments, store = parser.parse_args(words), Store()
+    run = store.find(arguments.run)
     was = run.outcome
     if was in ("running", "lost"):
-        require_this_host(run)
+        _require_this_host(run)
+    if arguments.dry_run:
+        is_open = was in ("running", "lost") or find_leftovers(run)
+        say(f"run {run.id} {'would be cancelled' if is_open else f'had already ended ({was})'}")
+        return 0
     if was == "running":
         run = _ask_supervisor(store, run)
     left = ["its supervisor"] if run.outcome == "running" else end_leftovers(run)
     if left:
-        print(f"taorun: could not end {', '.join(left)} of run {run.id}", file=sys.stderr)
+        say(f"could not end {', '.join(left)} of run {run.id}")
         return 1
     if run.outcome == "lost":
-        with closing(Journal(run, store.folder(run.id), Masker())) as journal:
+        with closing(Journal(run.folder, Masker())) as journal:
             journal.take_over()
-            journal.write("run_ended", outcome="cancelled", exit_status=128 + signal.SIGTERM)
+            journal.record(RunEnded("cancelled", exit_status=128 + signal.SIGTERM))
     told = "is cancelled" if run.outcome == "cancelled" != was else f"had already ended ({run.outcome})"
-    print(f"taorun: run {run.id} {told}", file=sys.stderr)
+    say(f"run {run.id} {told}")
     return 0
 
 
-def require_this_host(run: Run) -> None:
-    if run.state["host"] != os.uname().nodename:
-        raise UsageError(f"run {run.id} was started on {run.state['host']}; give this command there")
+def _require_this_host(run: Run) -> None:
+    if run.supervisor.host != os.uname().nodename:
+        raise UsageError(f"run {run.id} was started on {run.supervisor.host}; give this command there")
 
 
 def _ask_supervisor(store: Store, run: Run) -> Run:
     asked, deadline = None, time.monotonic() + _TIME_TO_END
     while run.outcome == "running" and time.monotonic() < deadline:
-        if run.state["pid"] != asked and _signal_supervisor(store, run):
-            asked = run.state["pid"]
+        if run.supervisor.pid != asked and _signal_supervisor(run):
+            asked = run.supervisor.pid
         time.sleep(0.1)
         run = store.read(run.id)
     return run
 
 
-def _signal_supervisor(store: Store, run: Run) -> bool:
-    """A lost run looks alive while a resume or a cancel holds its lock, and its pid may be a stranger's."""
-    pid = run.state["pid"]
+def _signal_supervisor(run: Run) -> bool:
+    """Sends SIGTERM, if the recorded pid still has the journal open: it may be a stranger's by now."""
+    pid = run.supervisor.pid
     try:
-        if not has_open(pid, store.folder(run.id) / JOURNAL):
+        if not has_open(pid, run.folder / JOURNAL):
             return False
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGTERM)

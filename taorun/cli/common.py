@@ -2,10 +2,27 @@
 
 import argparse
 import json
+import os
+import sys
+from contextlib import suppress
 from typing import NoReturn
 
-from taorun.cli import COMMANDS
+from taorun.config import Given, resolve_options
 from taorun.errors import UsageError
+
+COMMANDS = {
+    "demo": ("[SCENARIO]", "see a retry, with no GPU, Docker or TAO"),
+    "doctor": ("[--json] [COMMAND...]", "check this machine and a job"),
+    "runs": ("[--json] [--prune]", "list the runs"),
+    "show": ("[--json] [RUN]", "show a run's attempts, failures and changes"),
+    "logs": ("[-f] [RUN]", "print or follow a run's output"),
+    "cancel": ("[RUN]", "end a running job"),
+    "resume": ("[OPTIONS] [RUN]", "resume a run from its last checkpoint"),
+    "report": ("[-o FILE] [RUN|SWEEP]", "write an HTML report, or --markdown"),
+    "sweep": ("[OPTIONS] FILE", "run many trials and rank them"),
+    "explain": ("[--json] LOG|-", "name the cause of a failure in any log"),
+    "completion": ("bash|zsh", "print a script for tab completion"),
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -23,9 +40,26 @@ class Parser(argparse.ArgumentParser):
     def add_json(self) -> None:
         self.add_argument("--json", action="store_true", help="print JSON")
 
+    def add_dry_run(self, given: Given) -> None:
+        """Takes --dry-run here, or from wherever taorun's options come."""
+        try:
+            is_set = resolve_options(given).dry_run
+        except UsageError:  # a broken config file is no reason to refuse to cancel a run
+            is_set = given.get("dry_run", bool(os.environ.get("TAORUN_DRY_RUN")))
+        self.add_argument(
+            "--dry-run", action="store_true", default=is_set, help="only say what would be done"
+        )
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see {self.prog} --help")
 
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
+
+
+def say(text: str) -> None:
+    """Prints one of taorun's own messages, after whatever has gone to standard output."""
+    with suppress(OSError):
+        sys.stdout.flush()
+    print(f"taorun: {text}", file=sys.stderr)

@@ -3,9 +3,13 @@
 import shlex
 from collections.abc import Sequence
 
-from taorun.cli import COMMANDS
-from taorun.cli.common import Parser
-from taorun.options import OPTIONS, REMEDIES, Given
+from taorun.cli.common import COMMANDS, Parser
+from taorun.config import Given
+from taorun.demo import SCENARIOS
+from taorun.journal.store import Store
+from taorun.options import OPTIONS
+from taorun.retry.remedies import DENIABLE
+from taorun.tao.networks import known_networks
 
 _SCRIPTS = {
     "bash": """\
@@ -36,13 +40,11 @@ def main(words: Sequence[str], given: Given) -> int:
 
 
 def _candidates(before: list[str], begun: str) -> Sequence[str]:
-    """None leaves it to the shell, which offers files."""
-    from taorun.tao.networks import known_networks
-
-    values_of = {option.flag: len(option.metavar.split()) for option in OPTIONS}
+    """The words that may come next. With none, the shell offers files."""
+    values_of = {option.spelling: len(option.flag.metavar.split()) for option in OPTIONS}
     while before and before[0] in values_of:
         if len(before) <= values_of[before[0]]:
-            return REMEDIES if before[0] == "--deny" else ()
+            return DENIABLE if before[0] == "--deny" else ()
         before = before[1 + values_of[before[0]] :]
     if not before:
         return (
@@ -63,14 +65,10 @@ def _candidates(before: list[str], begun: str) -> Sequence[str]:
 
 def _arguments_of(command: str) -> Sequence[str]:
     if command in _TAKE_A_RUN:
-        from taorun.record.store import Store
-
         briefs = Store().briefs()[:_NEWEST_RUNS]
         # bash puts a candidate on the command line unquoted, so a name must be a plain word.
         names = [each.name for each in briefs if each.name and shlex.quote(each.name) == each.name]
         return [*(each.id for each in briefs), *dict.fromkeys(names)]
     if command == "demo":
-        from taorun.standin.scenarios import SCENARIOS
-
         return list(SCENARIOS)
     return list(_SCRIPTS) if command == "completion" else ()

@@ -1,25 +1,21 @@
-"""`taorun doctor`."""
+"""`taorun doctor`: checks the machine, and a job if one is given."""
 
 import argparse
-import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from itertools import takewhile
 
 from taorun.cli.common import Parser, print_json
-from taorun.doctor.examination import examine
-from taorun.doctor.finding import Finding
+from taorun.config import Given, resolve_options, split_options
+from taorun.doctor.checks import check_everything
 from taorun.errors import UsageError
-from taorun.host.surroundings import working_folder
-from taorun.masking import Masker
-from taorun.options import Given, resolve_options, split_options
-from taorun.record.wording import plain
-from taorun.supervisor.preparing import parse_here
-from taorun.tao.command import Command
-from taorun.tao.job import load_job
-from taorun.tao.secrets import command_secrets, job_secrets
-from taorun.tao.shell import ASSIGNMENT
+from taorun.findings import Finding
+from taorun.masking import Masker, Secret
+from taorun.report.wording import plain
+from taorun.runtime.command import Command, parse_command, this_host
+from taorun.runtime.shell import assignments
 from taorun.tao.site import Site
 
 
@@ -30,39 +26,38 @@ def main(words: Sequence[str], given: Given) -> int:
     own = list(takewhile(lambda word: word in ("--json", "-h", "--help"), words))
     arguments = parser.parse_args(own)
     more, typed = split_options(words[len(own) :])
-    resolve_options({**given, **more}, os.environ)  # refuses now what it would refuse tonight
+    resolve_options({**given, **more})  # refuses now what it would refuse tonight
 
     findings = _findings(typed[typed[:1] == ["--"] :])
     is_fit = all(each.status != "error" for each in findings)
     if arguments.json:
-        print_json({"ok": is_fit, "findings": [each._asdict() for each in findings]})
+        print_json({"ok": is_fit, "findings": [asdict(each) for each in findings]})
     else:
         print(plain(_table(findings)))
     return 0 if is_fit else 1
 
 
 def _findings(words: Sequence[str]) -> list[Finding]:
-    nothing = Command((), (), (), Site(dict(os.environ), working_folder()))
+    nothing = Command((), (), this_host())
     findings = []
     try:
-        command = parse_here(words) if words else _bare_launcher() or nothing
+        command = parse_command(words) if words else _bare_launcher() or nothing
     except UsageError as error:
         message, _, fix = str(error).partition("; ")
         findings.append(Finding("command", "error", message, fix or "install it, or add its folder to PATH"))
         command = _bare_launcher() or nothing
-    job = load_job(command)
-    masker = Masker([*_typed_secrets(words), *job_secrets(job)])
-    return [Finding(**masker.value(each._asdict())) for each in [*findings, *examine(job)]]
+    mask = Masker([*_typed_secrets(words), *command.secrets()]).text
+    findings += check_everything(command)
+    return [replace(each, message=mask(each.message), fix=each.fix and mask(each.fix)) for each in findings]
 
 
-def _typed_secrets(words: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Also of words that make no command, such as `KEY=... tao`, which a finding may quote."""
-    assigned = {match[1]: match[2] for match in map(ASSIGNMENT.match, words) if match}
-    return command_secrets(Command(tuple(words), (), tuple(words), Site(assigned, None)))
+def _typed_secrets(words: Sequence[str]) -> Iterator[Secret]:
+    """The secrets of words that may make no command, such as `KEY=... tao`. A finding may quote them."""
+    return Command(tuple(words), tuple(words), Site(assignments(words), None)).secrets()
 
 
 def _bare_launcher() -> Command | None:
-    return parse_here(["tao"]) if shutil.which("tao") or shutil.which("tlt") else None
+    return parse_command(["tao"]) if shutil.which("tao") or shutil.which("tlt") else None
 
 
 def _table(findings: Sequence[Finding]) -> str:

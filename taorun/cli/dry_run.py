@@ -1,49 +1,49 @@
 """`--dry-run`: the command, and each failure's ladder for this very job."""
 
 import json
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 
-from taorun.diagnose import Catalogue
-from taorun.options import Options
-from taorun.record.summary import change_text
-from taorun.record.wording import plain, shell_line
-from taorun.remedy.decide import ladders
-from taorun.remedy.steps import STEPS
-from taorun.remedy.values import Start, Tried
-from taorun.supervisor.changes import changes_between
-from taorun.supervisor.facts import job_facts
-from taorun.supervisor.pins import decide_around_pins
-from taorun.supervisor.start import describe_trouble, masker_for
-from taorun.tao.job import Job
-from taorun.tao.settings import Settings, read_settings
+from taorun.journal.events import Setup
+from taorun.journal.state import Attempt, Run
+from taorun.report.summary import change_text
+from taorun.report.wording import plain, shell_line
+from taorun.retry.decide import Start, Stop, decide, ladders
+from taorun.retry.facts import Facts
+from taorun.retry.remedies import REMEDIES
+from taorun.supervisor.request import RunRequest
+from taorun.supervisor.start import describe_trouble
 
 
-def describe(job: Job, options: Options, catalogue: Catalogue) -> str:
-    settings, masker = read_settings(job, options.raw_data), masker_for(job, options)
-    lines = [shell_line(masker.words(job.command.argv)), ""]
-    if job.presets:
-        lines += [*(f"set: {each.setting} = {json.dumps(each.new)}" for each in job.presets), ""]
-    lines += [f"{trouble}.", ""] if (trouble := describe_trouble(settings)) else []
-    retried = [name for name, kind in catalogue.kinds.items() if kind.action == "retry" and name in ladders()]
-    retried.remove("resume_failed")  # no failure of the job as typed
-    for kind in retried:
-        lines += [f"{kind}: {catalogue.kinds[kind].title}", *_ladder(kind, settings, options)]
+def describe(request: RunRequest) -> str:
+    job = request.job
+    lines = [shell_line(request.masker.words(request.command.argv)), ""]
+    if job.edits:
+        lines += [*(f"set: {each.setting} = {json.dumps(each.new)}" for each in job.edits), ""]
+    lines += [f"{trouble}.", ""] if (trouble := describe_trouble(job)) else []
+    for name, kind in request.catalogue.kinds.items():
+        # A failed resume is no failure of the job as typed.
+        if kind.action == "retry" and name in ladders() and name != "resume_failed":
+            lines += [f"{name}: {kind.title}", *_ladder(name, request)]
     lines += ["", "Any other failure gets one attempt and advice (taorun explain --kinds)."]
-    return plain(masker.text("\n".join(lines)))
+    return plain(request.masker.text("\n".join(lines)))
 
 
-def _ladder(kind: str, settings: Settings, options: Options) -> Iterator[str]:
+def _ladder(kind: str, request: RunRequest) -> Iterator[str]:
     """What `decide` would do if every attempt failed in this way."""
-    facts = job_facts(settings)
-    history = [Tried(settings.typed, "failed", kind)]
+    failed = Attempt(outcome="failed", kind=kind, setup=Setup(request.job.plan))
+    run, facts = Run(request.id, attempts=(failed,)), Facts(waited=math.inf)
     skipped: dict[str, str] = {}
-    while isinstance(decision := decide_around_pins(settings, history, facts, options), Start):
-        changes = [change_text(each) for each in changes_between(settings, history[-1].plan, decision.plan)]
-        for index, text in enumerate(changes or [STEPS[decision.step or "again"].title]):
-            yield f"  {'' if index else f'attempt {len(history) + 1}':<11}{text}"
-        skipped.update(decision.skipped)
-        history.append(Tried(decision.plan, "failed", kind, decision.step))
-    skipped.update(getattr(decision, "skipped", {}))
+    while isinstance(decision := decide(run, request.job, facts, request.options), Start):
+        run = replace(run, attempts=(*run.attempts, replace(failed, setup=decision.setup)))
+        changes = list(map(change_text, decision.changes)) or [
+            REMEDIES[decision.setup.remedy or "again"].title
+        ]
+        for index, text in enumerate(changes):
+            yield f"  {'' if index else f'attempt {len(run.attempts)}':<11}{text}"
+        skipped |= decision.setup.skipped
+    skipped |= decision.skipped if isinstance(decision, Stop) else {}
     yield from (f"  not tried  {remedy}: {reason}" for remedy, reason in skipped.items())
-    if len(history) == 1 and not skipped:
+    if len(run.attempts) == 1 and not skipped:
         yield "  no remedy applies to this job"

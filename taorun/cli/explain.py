@@ -1,19 +1,16 @@
-"""`taorun explain`."""
+"""`taorun explain`: names the cause of a failure in a log."""
 
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from taorun.cli.common import Parser, print_json
-from taorun.diagnose import Catalogue, Diagnosis
-from taorun.diagnose.explain import explain_stream
-from taorun.diagnose.logfile import LogError
-from taorun.errors import UsageError
+from taorun.config import Given, load_catalogue, resolve_options
+from taorun.diagnose import Catalogue, Diagnosis, LogError, explain_stream
+from taorun.errors import UsageError, reason_of
+from taorun.journal.file import masked
 from taorun.masking import Masker
-from taorun.options import Given, resolve_options
-from taorun.record.summary import explanation
-from taorun.supervisor.preparing import catalogue_for
+from taorun.report.summary import explanation
 
 
 def main(words: Sequence[str], given: Given) -> int:
@@ -24,19 +21,18 @@ def main(words: Sequence[str], given: Given) -> int:
     parser.add_argument("log", nargs="?", metavar="LOG", help="a log, a notebook, or - for standard input")
     arguments = parser.parse_args(words)
     given = {**given, "config": arguments.config} if arguments.config else given
-    catalogue = catalogue_for(resolve_options(given, os.environ))
+    catalogue = load_catalogue(resolve_options(given))
     if arguments.kinds:
         _list_kinds(catalogue, as_json=arguments.json)
         return 0
     if arguments.log is None:
         parser.error("give a log, or - for standard input")
     diagnosis, masker = _read(arguments.log, catalogue), Masker()
-    described = masker.value(diagnosis.described())
     if arguments.json:
-        print_json(described)
+        print_json(masked(diagnosis.described(), masker))
     else:
-        evidence = [(each["line"], each["text"]) for each in described["evidence"]]
-        print(explanation(_verdict(diagnosis, catalogue), evidence, described["advice"]))
+        evidence = [(each.line, masker.text(each.text)) for each in diagnosis.evidence]
+        print(explanation(_verdict(diagnosis, catalogue), evidence, masker.text(diagnosis.advice)))
     return 0
 
 
@@ -47,7 +43,7 @@ def _read(name: str, catalogue: Catalogue) -> Diagnosis:
         with Path(name).open("rb") as log:
             return explain_stream(log, catalogue)
     except (OSError, LogError) as error:
-        raise UsageError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
+        raise UsageError(f"cannot read {name}: {reason_of(error)}") from None
 
 
 def _verdict(diagnosis: Diagnosis, catalogue: Catalogue) -> str:

@@ -1,17 +1,17 @@
-"""`taorun logs`."""
+"""`taorun logs`: prints or follows a run's output."""
 
 import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from taorun.cli.common import Parser
+from taorun.cli.common import Parser, say
+from taorun.config import Given
 from taorun.errors import UsageError
-from taorun.options import Given
-from taorun.record.log import follow
-from taorun.record.run import Attempt
-from taorun.record.store import Store
-from taorun.record.summary import retry_notice, summary
+from taorun.journal.log import follow
+from taorun.journal.state import Attempt
+from taorun.journal.store import Store
+from taorun.report.summary import retry_notice, summary
 
 _POLL = 0.2
 
@@ -36,16 +36,16 @@ def main(words: Sequence[str], given: Given) -> int:
     while index < len(run.attempts) or run.outcome == "running":
         if index < len(run.attempts):
             if index:
-                _say(retry_notice(*run.attempts[index - 1 : index + 1]))
+                say(retry_notice(*run.attempts[index - 1 : index + 1]))
             try:
                 _print(store, run.id, run.attempts[index], keep_following=True)
             except UsageError as error:  # the disk may have room again for the next
-                _say(str(error))
+                say(str(error))
             index += 1
         else:
             time.sleep(_POLL)
         run = store.read(run.id)
-    _say(summary(run))
+    say(summary(run))
     return 0
 
 
@@ -61,7 +61,3 @@ def _print(store: Store, run_id: str, attempt: Attempt, *, keep_following: bool)
     for data in follow(Path(attempt.log), is_growing):
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
-
-
-def _say(text: str) -> None:
-    print(f"taorun: {text}", file=sys.stderr)

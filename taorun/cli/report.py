@@ -1,4 +1,4 @@
-"""`taorun report`."""
+"""`taorun report`: writes a page or a forum post about a run or a sweep."""
 
 import os
 import sys
@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from taorun.cli.common import Parser
+from taorun.cli.common import Parser, say
+from taorun.config import Given
 from taorun.errors import UsageError
-from taorun.options import Given
-from taorun.record.run import Run
-from taorun.record.store import Store
+from taorun.journal.state import Run
+from taorun.journal.store import Store
+from taorun.journal.sweep import Ranking
+from taorun.report.markdown import run_post, sweep_post
 from taorun.report.page import HOW_TO_GET_PLOTS, SIGNATURE, can_plot, run_page, sweep_page
-from taorun.report.post import run_post, sweep_post
-from taorun.report.sweep_answers import Sweep
+from taorun.sweeps.ranking import find_sweep
 
 
 def main(words: Sequence[str], given: Given) -> int:
@@ -25,28 +26,30 @@ def main(words: Sequence[str], given: Given) -> int:
     parser.add_argument(
         "subject", nargs="?", metavar="RUN|SWEEP", help="an id, its start or a name (default: the newest run)"
     )
+    parser.add_dry_run(given)
     arguments = parser.parse_args(words)
-    subject, output = _find(arguments.subject), arguments.output
-    if arguments.markdown:
-        _write(run_post(subject) if isinstance(subject, Run) else sweep_post(subject), output or "-")
+    subject = _find(arguments.subject)
+    output = arguments.output or ("-" if arguments.markdown else _default_name(subject.id))
+    if arguments.dry_run and output != "-":
+        say(f"would write {Path(output).absolute()}")
         return 0
-    output = output or _default_name(subject.id if isinstance(subject, Run) else subject["id"])
+    if arguments.markdown:
+        _write(run_post(subject) if isinstance(subject, Run) else sweep_post(subject), output)
+        return 0
     _write(run_page(subject) if isinstance(subject, Run) else sweep_page(subject), output)
     if not can_plot():
-        print(f"taorun: {HOW_TO_GET_PLOTS}", file=sys.stderr)
+        say(HOW_TO_GET_PLOTS)
     return 0
 
 
-def _find(wanted: str | None) -> Run | Sweep:
-    """A sweep's whole id or name comes first, then any run, then the start of a sweep's id."""
+def _find(wanted: str | None) -> Run | Ranking:
+    """Finds a sweep by its whole id or name, or else any run, or else a sweep by the start of its id."""
     if wanted is None:
         return Store().find(None)
-    from taorun.sweeps import read_sweep
-
-    sweep = read_sweep(wanted)
+    sweep = find_sweep(wanted)
     if sweep is None:
         return Store().find(wanted)
-    if wanted not in (sweep["id"], sweep["name"]):
+    if wanted not in (sweep.id, sweep.name):
         with suppress(UsageError):
             return Store().find(wanted)
     return sweep

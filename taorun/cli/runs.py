@@ -1,16 +1,18 @@
-"""`taorun runs`."""
+"""`taorun runs` and `taorun show`: the records, listed or one in full."""
 
 import shutil
-import sys
 from collections.abc import Sequence
 
-from taorun.cli.common import Parser, print_json
-from taorun.cli.show import leftovers_of, warn_of
+from taorun.cli.common import Parser, print_json, say
+from taorun.config import Given
 from taorun.errors import UsageError
-from taorun.options import Given
-from taorun.record.brief import Brief
-from taorun.record.store import DamagedRecordError, Store
-from taorun.record.table import runs_table
+from taorun.journal.events import Brief
+from taorun.journal.file import DamagedRecordError
+from taorun.journal.state import Run
+from taorun.journal.store import Store
+from taorun.report.summary import details
+from taorun.report.tables import runs_table
+from taorun.supervisor.leftovers import find_leftovers
 
 OUTCOMES = ("running", "succeeded", "stopped", "gave_up", "cancelled", "lost", "damaged")
 _DAY = 86400
@@ -24,6 +26,7 @@ def main(words: Sequence[str], given: Given) -> int:
     parser.add_argument(
         "--prune", nargs="?", const=30, type=float, metavar="DAYS", help="remove older records (default: 30)"
     )
+    parser.add_dry_run(given)
     arguments = parser.parse_args(words)
     store = Store()
     everything = store.briefs()
@@ -36,15 +39,30 @@ def main(words: Sequence[str], given: Given) -> int:
     if arguments.prune is not None:
         if not arguments.prune >= 0:
             parser.error("--prune takes days, 0 or more")
-        briefs = _prune(store, briefs, arguments.prune)
+        briefs = _prune(store, briefs, arguments.prune, is_dry_run=arguments.dry_run)
     if arguments.json:
         _print_whole(store, briefs)
     elif briefs and arguments.prune is None:
         print(runs_table(briefs, shutil.get_terminal_size().columns))
         for run in (store.read(brief.id) for brief in briefs if brief.outcome == "lost"):
-            warn_of(run, leftovers_of(run))
+            _warn_of(run, find_leftovers(run))
     elif arguments.prune is None:
         print("No run fits." if everything else "No runs yet; try taorun demo.")
+    return 0
+
+
+def show(words: Sequence[str], given: Given) -> int:
+    parser = Parser("show")
+    parser.add_json()
+    parser.add_run()
+    arguments = parser.parse_args(words)
+    run = Store().find(arguments.run)
+    leftovers = find_leftovers(run)
+    if arguments.json:
+        print_json({**run.to_json(), "still_running": leftovers})
+    else:
+        print(details(run))
+    _warn_of(run, leftovers)
     return 0
 
 
@@ -54,26 +72,32 @@ def _print_whole(store: Store, briefs: Sequence[Brief]) -> None:
         try:
             runs.append(store.read(brief.id).to_json())
         except DamagedRecordError as error:
-            print(f"taorun: {error}", file=sys.stderr)
+            say(str(error))
     print_json(runs)
 
 
-def _prune(store: Store, briefs: list[Brief], days: float) -> list[Brief]:
-    """Returns those kept."""
+def _prune(store: Store, briefs: list[Brief], days: float, *, is_dry_run: bool) -> list[Brief]:
+    """Removes the older records, and returns the others."""
     kept = []
     for brief in briefs:
         try:
             if store.age(brief.id) < days * _DAY or _is_needed(store, brief):
                 kept.append(brief)
-            else:
+            elif not is_dry_run:
                 store.remove(brief.id)
         except OSError as error:
             raise UsageError(f"cannot remove {error.filename}: {error.strerror}") from None
     removed = len(briefs) - len(kept)
-    print(f"taorun: removed {removed} of {len(briefs)} records; results are untouched", file=sys.stderr)
+    verb = "would remove" if is_dry_run else "removed"
+    say(f"{verb} {removed} of {len(briefs)} records; results are untouched")
     return kept
 
 
 def _is_needed(store: Store, brief: Brief) -> bool:
-    """A record is the only way to what its run has left running. A damaged one may be a newer taorun's."""
-    return brief.outcome in ("running", "damaged") or bool(leftovers_of(store.read(brief.id)))
+    """Whether a record leads to something still running, or is damaged, and so perhaps a newer taorun's."""
+    return brief.outcome in ("running", "damaged") or bool(find_leftovers(store.read(brief.id)))
+
+
+def _warn_of(run: Run, leftovers: list[str]) -> None:
+    if leftovers:
+        say(f"still running: {', '.join(leftovers)}; taorun cancel {run.id} ends that")

@@ -1,16 +1,15 @@
-"""`taorun sweep`."""
+"""`taorun sweep`: runs a sweep file, and prints its ranking."""
 
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from taorun.cli.common import Parser, print_json
-from taorun.options import Given, resolve_options, split_options
+from taorun.config import Given, resolve_options, split_options
+from taorun.journal.sweep import Ranking
+from taorun.report.tables import ranking_csv, ranking_table, values_text
 from taorun.sweeps.definition import Definition, read_definition
 from taorun.sweeps.start import Placement, run_sweep
-from taorun.sweeps.table import as_csv, as_table, values_text
 
 
 def main(words: Sequence[str], given: Given) -> int:
@@ -31,24 +30,23 @@ def main(words: Sequence[str], given: Given) -> int:
     if arguments.per_gpu < 1:
         parser.error(f"--per-gpu is {arguments.per_gpu}; give a whole number, 1 or more")
 
-    options = resolve_options({**given, **before, **after}, os.environ)
+    options = resolve_options({**given, **before, **after})
     definition = read_definition(Path(files[0]))
     sweep = run_sweep(definition, options, Placement(arguments.slurm, arguments.per_gpu))
     if arguments.json:
-        print_json(sweep)
+        print_json(sweep.to_json())
     elif arguments.csv:
-        sys.stdout.write(as_csv(sweep))
+        sys.stdout.write(ranking_csv(sweep))
     else:
-        print(_listing(definition, sweep) if options.dry_run else as_table(sweep))
-    return 0 if options.dry_run else int(sweep["exit_status"])
+        print(_listing(definition, sweep) if options.dry_run else ranking_table(sweep))
+    return 0 if options.dry_run else sweep.exit_status or 0
 
 
-def _listing(definition: Definition, sweep: dict[str, Any]) -> str:
+def _listing(definition: Definition, sweep: Ranking) -> str:
     if search := definition.search:
-        return f"Optuna would choose {search.trials} trials, over {', '.join(search.ranges)}."
-    trials = sorted(sweep["trials"], key=lambda trial: trial["number"])
+        return f"Optuna would choose {search.trials} trials, over {', '.join(definition.ranges)}."
+    trials = sorted(sweep.trials, key=lambda trial: trial.number)
     skipped = {"succeeded": " (finished before)"}
     return "\n".join(
-        f"trial {each['number']}: {values_text(each['values'])}{skipped.get(each['outcome'], '')}"
-        for each in trials
+        f"trial {each.number}: {values_text(each.values)}{skipped.get(each.outcome, '')}" for each in trials
     )

@@ -1,11 +1,14 @@
-"""From a job's output to the cause of its failure: bytes, lines, progress and findings, a diagnosis.
+"""Reads a job's output, and tells how far it came, whether it failed, and why.
 
-`scanner` reads a live job, and `explain` a saved log. Neither is imported here, since a job starts without.
+`Scanner` takes live output and `explain_stream` a saved log. Each line goes to `progress`, and those that
+match a signature of the `Catalogue` go to `findings`. `verdict` turns the findings into a `Diagnosis`.
 """
 
 from taorun.diagnose.catalogue import Catalogue
-from taorun.diagnose.user import SignatureError, UserSignature, parse_user_signatures
-from taorun.diagnose.values import Diagnosis, Evidence, Finding, Kind, Progress
+from taorun.diagnose.explain import LogError, explain_stream
+from taorun.diagnose.scanner import Scanner
+from taorun.diagnose.signature import SignatureError, UserSignature, parse_user_signatures
+from taorun.diagnose.values import Diagnosis, Evidence, Finding, Kind, Phase, Progress
 
 __all__ = [
     "Catalogue",
@@ -13,8 +16,12 @@ __all__ = [
     "Evidence",
     "Finding",
     "Kind",
+    "LogError",
+    "Phase",
     "Progress",
+    "Scanner",
     "SignatureError",
     "UserSignature",
+    "explain_stream",
     "parse_user_signatures",
 ]

@@ -1,150 +1,177 @@
-"""The kinds of failure and their signatures, loaded from signatures/*.toml."""
+"""The catalogue of all kinds of failure and their signatures, read from signatures/*.toml."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Literal, TypeVar
 
-from taorun.diagnose.patterns import Regex, compile_any, compile_one, compile_set, exactly, lenient
-from taorun.diagnose.user import UserSignature
+import msgspec
+import re2
+
+from taorun.diagnose.signature import (
+    Regex,
+    Signature,
+    UserSignature,
+    compile_one,
+    compile_set,
+    compile_union,
+    lenient,
+)
 from taorun.diagnose.values import Kind, Role
-from taorun.files import read_toml
 
-_DATA = Path(__file__).with_name("signatures")
+# A line that tells something other than a failure; signatures/output.toml explains each.
+Marker = Literal[
+    "start",
+    "success",
+    "other_success",
+    "passed",
+    "epochs",
+    "not_finite",
+    "score",
+    "validation",
+    "ignored",
+    "telemetry",
+    "exception",
+]
+T = TypeVar("T")
+
 # Where one line fits two kinds equally well, the one loaded first wins.
 _KIND_FILES = ("machine.toml", "gpu.toml", "ranks.toml", "inputs.toml", "job.toml")
-_ROLE_ORDER = {role: rank for rank, role in enumerate(Role)}
+_DEFAULT_ADVICE = "One of your own signatures matched; the quoted lines show where."
 
 
-class Signature(NamedTuple):
-    kind: str
-    role: Role
-    pattern: str
-    literal: str = ""  # the line must hold this too
-    unless: str = ""  # and must not match this
-    details: Sequence[str] = ()  # further patterns whose named groups describe the failure
-    advice: str | None = None
-    from_user: bool = False
+class _KindTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One kind's table in the data; signatures/output.toml describes the keys."""
+
+    action: Literal["retry", "stop"]
+    title: str
+    advice: str
+    outranks: tuple[str, ...] = ()
+    unless: str = ""
+    details: tuple[str, ...] = ()
+    traceback: tuple[str, ...] = ()
+    # Patterns, under the name of their role.
+    cause: tuple[str, ...] = ()
+    vague: tuple[str, ...] = ()
+    alarm: tuple[str, ...] = ()
+    fallout: tuple[str, ...] = ()
+    hint: tuple[str, ...] = ()
+    verdict: tuple[str, ...] = ()
+    ending: tuple[str, ...] = ()
+    bug: tuple[str, ...] = ()
+    exception: tuple[str, ...] = ()
+
+    def signatures(self, kind: str, role: Role, patterns: Sequence[str]) -> Iterator[Signature]:
+        unless = self.unless and lenient(self.unless)
+        details = [lenient(each) for each in self.details]
+        return (Signature(kind, role, lenient(each), unless=unless, details=details) for each in patterns)
+
+
+class _OutputFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The contents of signatures/output.toml."""
+
+    warning: str
+    harmless: tuple[str, ...]
+    markers: dict[Marker, tuple[str, ...]]
 
 
 class Catalogue:
-    """Reads its files and compiles its expressions on first use, so that the job's start does not wait."""
+    """The built-in kinds and signatures, together with the user's."""
 
     def __init__(self, user: Sequence[UserSignature] = ()) -> None:
-        self._user = user
+        self._tables, output = _read_data()
+        self._warning = output.warning
+        self._markers = [(name, lenient(each)) for name, group in output.markers.items() for each in group]
 
-    def load(self) -> None:
-        """Raises if taorun's own files, or RE2, are broken."""
-        _ = self.kinds, self.signatures, compile_one(_output()["warning"])
-
-    @cached_property
-    def kinds(self) -> Mapping[str, Kind]:
         kinds = {
-            name: Kind(name, each["action"], each["title"], each["advice"]) for name, each in _kinds().items()
+            name: Kind(name, each.action, each.title, each.advice) for name, each in self._tables.items()
         }
-        for own in self._user:
-            advice = own.advice or "One of your own signatures matched; the quoted lines show where."
-            kinds.setdefault(own.kind, Kind(own.kind, "stop", own.kind.replace("_", " "), advice))
-        return kinds
+        for own in user:
+            title = own.kind.replace("_", " ")
+            kinds.setdefault(own.kind, Kind(own.kind, "stop", title, own.advice or _DEFAULT_ADVICE))
+        self.kinds: Mapping[str, Kind] = kinds
 
-    @cached_property
-    def signatures(self) -> Sequence[Signature]:
-        """The user's first, and then by role."""
-        found = [_from_user(own) for own in self._user]
-        found += [Signature("", Role.HARMLESS, lenient(pattern)) for pattern in _output()["harmless"]]
+        # In order of precedence: the user's first, and then by role.
+        signatures = [own.to_signature() for role in Role for own in user if own.role is role]
+        signatures += [Signature("", Role.HARMLESS, lenient(each)) for each in output.harmless]
         for role in Role:
-            found += _built_in(role.value, role)
-        return sorted(found, key=lambda each: (not each.from_user, _ROLE_ORDER[each.role]))
+            for kind, table in self._tables.items():
+                signatures += table.signatures(kind, role, getattr(table, role.value, ()))
+        self.signatures: Sequence[Signature] = signatures
 
-    def outranks(self, kind: str, other: str) -> bool:
-        """Whether `kind` is the better explanation where the signs of both appear."""
-        return other in _kinds().get(kind, {}).get("outranks", ())
+        self._traceback_signatures = [
+            signature
+            for kind, table in self._tables.items()
+            for signature in table.signatures(kind, Role.VAGUE, table.traceback)
+        ]
 
     @cached_property
     def trigger(self) -> Regex:
-        """Finds the next line that deserves a closer look."""
-        own = [exactly(each.literal) if each.literal else each.pattern for each in self._alarming()]
-        return compile_any(own + [pattern for _, pattern in self._markers])
+        """The one regex that is run over all output. It finds the lines worth passing to `classify`."""
+        alarming = (each for each in self.signatures if each.role is not Role.HARMLESS)
+        patterns = [re2.escape(each.literal) if each.literal else each.pattern for each in alarming]
+        return compile_union(patterns + [pattern for _, pattern in self._markers])
 
-    def classify(self, line: bytes) -> tuple[Signature | None, set[str]]:
-        """The signature that fits the line best, and the names of the markers in it."""
-        hits, count = sorted(self._set.Match(line) or ()), len(self.signatures)
-        fitting = [self.signatures[hit] for hit in hits if hit < count and _holds(self.signatures[hit], line)]
-        return self._best(fitting, line), {self._markers[hit - count][0] for hit in hits if hit >= count}
+    def classify(self, line: bytes) -> tuple[Signature | None, set[Marker]]:
+        """The signature that fits the line best, and the markers in the line."""
+        indexes, count = sorted(self._line_set.Match(line) or ()), len(self.signatures)
+        matched = [self.signatures[index] for index in indexes if index < count]
+        markers = {self._markers[index - count][0] for index in indexes if index >= count}
+        return self._best([each for each in matched if each.applies_to(line)], line), markers
 
     def classify_traceback(self, last_lines: bytes) -> Signature | None:
-        """For an exception that says too little: what the place where it was raised tells."""
-        hits = self._traceback_set.Match(last_lines)
-        return self._tracebacks[min(hits)] if hits else None
+        """The signature that fits an exception joined to the frames above it."""
+        indexes = self._traceback_set.Match(last_lines)
+        return self._traceback_signatures[min(indexes)] if indexes else None
 
-    def _best(self, fitting: Sequence[Signature], line: bytes) -> Signature | None:
-        if not fitting or fitting[0].role is Role.HARMLESS:
+    def outranks(self, kind: str, other: str) -> bool:
+        """Whether `kind` is the better explanation where the signs of both appear."""
+        return kind in self._tables and other in self._tables[kind].outranks
+
+    def _best(self, matched: Sequence[Signature], line: bytes) -> Signature | None:
+        if not matched or matched[0].role is Role.HARMLESS:
             return None
-        best = fitting[0]
+        best = matched[0]
         if best.from_user:
             return best
-        for rival in fitting[1:]:
+        for rival in matched[1:]:
             if rival.role is best.role and self.outranks(rival.kind, best.kind):
                 best = rival
-        if best.role in (Role.CAUSE, Role.VAGUE, Role.FALLOUT) and self._is_warning(best, line):
-            alarms = (each for each in fitting if each.role is Role.ALARM)
-            return next(alarms, best._replace(role=Role.HINT))
+        if best.role in (Role.CAUSE, Role.VAGUE, Role.FALLOUT) and self._is_quoted_in_warning(best, line):
+            alarms = (each for each in matched if each.role is Role.ALARM)
+            return next(alarms, replace(best, role=Role.HINT))
         return best
 
-    def _is_warning(self, signature: Signature, line: bytes) -> bool:
-        """An error that is quoted in a warning was caught."""
-        warning = compile_one(_output()["warning"]).search(line)
-        return bool(
-            warning
-            and signature.kind not in ("interrupted", "nan_loss")  # these are logged at any level
-            and warning.start() < compile_one(signature.pattern).search(line).start()
-            and b"op_kernel.cc" not in line  # TensorFlow's first word of the error that ends it
-        )
-
-    def _alarming(self) -> Iterator[Signature]:
-        return (each for each in self.signatures if each.role is not Role.HARMLESS)
+    def _is_quoted_in_warning(self, signature: Signature, line: bytes) -> bool:
+        """Whether the error follows a warning's label, which means that it was caught."""
+        if signature.kind in ("interrupted", "nan_loss"):  # these are logged at any level
+            return False
+        if b"op_kernel.cc" in line:  # TensorFlow first logs the error that ends it as a warning
+            return False
+        warning = compile_one(self._warning).search(line)
+        return bool(warning and (error := signature.find(line)) and warning.start() < error[0])
 
     @cached_property
-    def _set(self) -> Regex:
+    def _line_set(self) -> Regex:
         return compile_set([each.pattern for each in self.signatures] + [each for _, each in self._markers])
 
     @cached_property
     def _traceback_set(self) -> Regex:
-        return compile_set(each.pattern for each in self._tracebacks)
-
-    @cached_property
-    def _tracebacks(self) -> Sequence[Signature]:
-        return list(_built_in("traceback", Role.VAGUE))
-
-    @cached_property
-    def _markers(self) -> Sequence[tuple[str, str]]:
-        return [(name, lenient(each)) for name, patterns in _output()["markers"].items() for each in patterns]
+        return compile_set([each.pattern for each in self._traceback_signatures])
 
 
 @cache
-def _kinds() -> dict[str, Any]:
-    return {name: table for file in _KIND_FILES for name, table in read_toml(_DATA / file).items()}
+def _read_data() -> tuple[dict[str, _KindTable], _OutputFile]:
+    tables: dict[str, _KindTable] = {}
+    for name in _KIND_FILES:
+        tables |= _read_file(name, dict[str, _KindTable])
+    return tables, _read_file("output.toml", _OutputFile)
 
 
-@cache
-def _output() -> dict[str, Any]:
-    return read_toml(_DATA / "output.toml")
-
-
-def _built_in(key: str, role: Role) -> Iterator[Signature]:
-    for kind, table in _kinds().items():
-        for pattern in table.get(key, ()):
-            unless = lenient(table["unless"]) if "unless" in table else ""
-            details = [lenient(each) for each in table.get("details", ())]
-            yield Signature(kind, role, lenient(pattern), unless=unless, details=details)
-
-
-def _from_user(own: UserSignature) -> Signature:
-    pattern = f"(?:{own.pattern})" if own.pattern else exactly(own.literal or "")
-    return Signature(own.kind, own.role, pattern, own.literal or "", advice=own.advice, from_user=True)
-
-
-def _holds(signature: Signature, line: bytes) -> bool:
-    if signature.unless and compile_one(signature.unless).search(line):
-        return False
-    return signature.literal.encode() in line
+def _read_file(name: str, schema: type[T]) -> T:
+    path = Path(__file__).with_name("signatures") / name
+    try:
+        return msgspec.toml.decode(path.read_bytes(), type=schema)
+    except msgspec.DecodeError as error:
+        raise ValueError(f"{path}: {error}") from None

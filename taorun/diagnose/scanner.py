@@ -1,95 +1,115 @@
-"""Watches a job's output as it comes."""
+"""The scanner, which follows a job's output as it arrives."""
 
-from collections.abc import Iterable, Iterator
+import re
+from dataclasses import replace
 
 from taorun.diagnose.catalogue import Catalogue
-from taorun.diagnose.lines import LineBuffer
-from taorun.diagnose.reading import Reading
-from taorun.diagnose.search import Block, search, search_ahead
+from taorun.diagnose.findings import ScanState
 from taorun.diagnose.values import Diagnosis, Finding, Progress
 from taorun.diagnose.verdict import judge
 
-# Larger feeds are taken in pieces, which keeps the copies small and in the processor's cache.
-_PIECE = 512 * 1024
+# A longer line is passed on in pieces, which overlap so that no message is lost at a cut.
+_MAX_LINE = 64 * 1024
+_OVERLAP = 2048
+# What may split a message in two. Each is looked for only in output that holds its key.
+_DECORATIONS = {
+    b"\x1b": re.compile(rb"\x1b(?:\[[0-?]{0,40}[@-~]|\([AB0])"),  # colours, cursor movement
+    b"<std": re.compile(rb"\[\d{1,5}(?:,\d{1,5})?\]<std(?:out|err)>:"),  # mpirun --tag-output
+    b"[rank": re.compile(rb"\[rank\d{1,5}\]: ?"),  # PyTorch
+}
 
 
 class Scanner:
-    """Bytes in, cut anywhere; progress and a diagnosis out. No I/O, no clock, bounded memory."""
+    """Turns chunks of output, cut anywhere, into progress and a diagnosis. It has no I/O and no clock."""
 
     def __init__(self, catalogue: Catalogue) -> None:
-        # Once it has freed a block this large, glibc keeps each piece's memory for the next. Giving it
-        # back to the kernel and faulting it in again took a third of the time.
-        bytes(4 * _PIECE)
-        self._lines = LineBuffer()
-        self._catalogue = catalogue
-        self._settled = Reading(catalogue)  # of whole lines only
-        self._current = self._settled  # after a pause, a copy that has seen the unfinished line too
+        self._buffer = _LineBuffer()
+        self._committed = ScanState(catalogue)  # has read whole lines only
+        self._state = self._committed  # after `idle`, a copy that has read the unfinished line too
         self._advances = 0
 
     def feed(self, data: bytes) -> None:
-        self._take(search(self._catalogue.trigger, lines) for lines in self._whole_lines([data]))
-
-    def feed_all(self, chunks: Iterable[bytes]) -> None:
-        """As `feed` on each, on more than one core."""
-        self._take(search_ahead(self._catalogue.trigger, self._whole_lines(chunks)))
+        """Read the next chunk of output."""
+        if lines := self._buffer.feed(data):
+            self._committed.read(lines)
+            self._state = self._committed
 
     def idle(self) -> None:
-        """The output has paused: take the unfinished line into account, until more of it comes."""
-        if unfinished := self._lines.unfinished():
-            self._current = self._settled.copy()
-            self._current.read(search(self._catalogue.trigger, unfinished))
+        """Take the unfinished last line into account, until more of it comes. Call it in a pause."""
+        if unfinished := self._buffer.unfinished():
+            self._state = self._committed.copy()
+            self._state.read(unfinished)
+
+    def diagnose(self, exit_status: int | None = None, *, finished: bool = False) -> Diagnosis:
+        """The diagnosis if the output ends here.
+
+        `exit_status` is the job's own, if known; `finished` is evidence of the end from elsewhere.
+        """
+        self.idle()
+        return judge(self._state, exit_status, finished)
+
+    def take_scored_lines(self) -> tuple[tuple[bytes, int | None], ...]:
+        """The lines since the last call that may hold a validation metric, each with its epoch."""
+        scored, self._committed.scored_lines = self._committed.scored_lines, ()
+        return scored
 
     @property
     def progress(self) -> Progress:
-        progress = self._current.tracker.progress
-        # Half a line may have looked like a step that the whole line is not.
+        progress = self._state.tracker.progress
+        # Never goes back, though half a line may have looked like a step that the whole line is not.
         self._advances = max(self._advances, progress.advances)
-        return progress._replace(advances=self._advances)
+        return replace(progress, advances=self._advances)
 
     @property
     def epoch_losses(self) -> dict[int, float]:
-        """The last training loss seen in each epoch. A flood of output may skip some epochs."""
-        return dict(self._current.tracker.epoch_losses)
+        """The last training loss seen in each epoch. A burst of output may skip some epochs."""
+        return dict(self._state.tracker.epoch_losses)
 
     @property
     def finite_steps(self) -> dict[int, int]:
         """The last step of each epoch that was seen to have a finite loss."""
-        return dict(self._current.tracker.finite_steps)
+        return dict(self._state.tracker.finite_steps)
 
     @property
     def has_stepped(self) -> bool:
-        tracker = self._current.tracker
-        return tracker.steps > 0 or tracker.loss is not None
-
-    @property
-    def fatal(self) -> Finding | None:
-        """The first fatal line that training has not gone on from."""
-        return next(iter(self._current.standing()), None)
+        """Whether a training step or a loss has been seen."""
+        return self._state.tracker.steps > 0 or self._state.tracker.loss is not None
 
     @property
     def has_trained(self) -> bool:
         """Whether a training has said that it finished, even if another command has run since."""
-        return self._current.has_trained
+        return self._state.has_trained
 
-    def take_scored_lines(self) -> tuple[tuple[bytes, int | None], ...]:
-        """The lines since the last call that may hold a validation metric, each with its epoch."""
-        scored, self._settled.scored = self._settled.scored, ()
-        return scored
+    @property
+    def fatal(self) -> Finding | None:
+        """The first fatal line that training has not gone on from."""
+        return next(iter(self._state.fatal_findings()), None)
 
-    def diagnose(self, exit_status: int | None = None, *, finished: bool = False) -> Diagnosis:
-        """`exit_status` is the job's own, if known; `finished` is evidence of the end from elsewhere."""
-        self.idle()
-        return judge(self._current, exit_status, finished)
 
-    def _whole_lines(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
-        for data in chunks:
-            # Of equal size: a small remainder would be read line by line, as if the job were printing slowly.
-            size = len(data) // (len(data) // _PIECE or 1) + 1
-            for start in range(0, len(data), size):
-                if lines := self._lines.feed(data[start : start + size]):
-                    yield lines
+class _LineBuffer:
+    """Turns chunks into whole lines without decorations. A carriage return ends a line, as bars need."""
 
-    def _take(self, blocks: Iterable[Block]) -> None:
-        for block in blocks:
-            self._settled.read(block)
-            self._current = self._settled
+    def __init__(self) -> None:
+        self._pending = b""
+
+    def feed(self, data: bytes) -> bytes:
+        """The lines that this chunk completes."""
+        lines = b""
+        if end := max(data.rfind(b"\n"), data.rfind(b"\r")) + 1:
+            lines, self._pending = self._pending + data[:end], b""
+        self._pending += data[end:]
+        if len(self._pending) > _MAX_LINE:
+            lines += self._pending + b"\r"
+            self._pending = self._pending[-_OVERLAP:]
+        return _undecorated(lines)
+
+    def unfinished(self) -> bytes:
+        """The unfinished last line, as if it had ended."""
+        return _undecorated(self._pending + b"\r") if self._pending else b""
+
+
+def _undecorated(lines: bytes) -> bytes:
+    for key, decoration in _DECORATIONS.items():
+        if key in lines:
+            lines = decoration.sub(b"", lines)
+    return lines

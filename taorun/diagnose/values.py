@@ -1,16 +1,17 @@
-"""The values that the rest of the package passes around."""
+"""The values that a scan produces: progress, findings and a diagnosis."""
 
 from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from enum import Enum
-from typing import Literal, NamedTuple
+from typing import Literal
 
 Phase = Literal["startup", "training", "validation"]
 
-UNKNOWN = "unknown"
+UNKNOWN = "unknown"  # the kind of a failure that no signature explains
 
 
 class Role(str, Enum):
-    """What a line says about the job. Where a line fits several, the first listed wins."""
+    """What a line says about the job. Where a line fits several roles, the first listed wins."""
 
     HARMLESS = "harmless"  # looks alarming and is not
     CAUSE = "cause"
@@ -18,23 +19,29 @@ class Role(str, Enum):
     ALARM = "alarm"  # a warning that a job may survive, though few do
     FALLOUT = "fallout"  # follows a failure elsewhere, such as on another rank
     HINT = "hint"  # may explain a crash, but healthy runs print it too
-    VERDICT = "verdict"  # the job's own word that it failed
+    VERDICT = "verdict"  # the job itself says that it failed
     ENDING = "ending"  # a traceback or a crash: something failed, no telling what
     BUG = "bug"  # an exception that no trouble with the machine would raise
     EXCEPTION = "exception"  # any other exception, or a shell's complaint
 
 
-FATAL = frozenset({Role.CAUSE, Role.VAGUE, Role.FALLOUT, Role.VERDICT, Role.ENDING})
+FATAL_ROLES = frozenset({Role.CAUSE, Role.VAGUE, Role.FALLOUT, Role.VERDICT, Role.ENDING})
 
 
-class Kind(NamedTuple):
+@dataclass(frozen=True, order=True)
+class Kind:
+    """A kind of failure, such as `gpu_oom`."""
+
     name: str
     action: Literal["retry", "stop"]
     title: str
     advice: str
 
 
-class Progress(NamedTuple):
+@dataclass(frozen=True)
+class Progress:
+    """How far training has come."""
+
     epoch: int | None = None  # the epoch under way, counted from 1
     epochs: int | None = None
     step: int | None = None
@@ -42,7 +49,8 @@ class Progress(NamedTuple):
     advances: int = 0  # grows with every step that has a finite loss, and with validation
 
 
-class Finding(NamedTuple):
+@dataclass(frozen=True)
+class Finding:
     """A line that a signature matched."""
 
     kind: str
@@ -56,27 +64,33 @@ class Finding(NamedTuple):
     from_user: bool = False
 
 
-class Evidence(NamedTuple):
+@dataclass(frozen=True)
+class Evidence:
+    """A quoted line of output, with its number."""
+
     line: int
     text: str
 
 
-class Diagnosis(NamedTuple):
+@dataclass(frozen=True)
+class Diagnosis:
+    """Whether a job failed, of what, and the lines that show it."""
+
     outcome: Literal["succeeded", "failed", "unknown"]
-    verified: bool = False
+    verified: bool = False  # success rests on evidence of the end, not on the exit status alone
     kind: str | None = None
     action: Literal["retry", "stop", "none"] = "none"
     evidence: tuple[Evidence, ...] = ()
     advice: str = ""
     phase: Phase = "startup"
-    details: Mapping[str, str] = {}
+    details: Mapping[str, str] = field(default_factory=dict)  # such as `path` or `requested_bytes`
 
     def described(self) -> dict[str, object]:
-        """As `taorun explain --json` prints it."""
+        """The object that `taorun explain --json` prints."""
         return {
             "outcome": self.outcome,
             "kind": self.kind,
             "action": self.action,
-            "evidence": [each._asdict() for each in self.evidence],
+            "evidence": [asdict(each) for each in self.evidence],
             "advice": self.advice,
         }

@@ -1,15 +1,15 @@
-"""From findings to a diagnosis: whether the job failed, and of what."""
+"""The rules that turn findings into a diagnosis: whether the job failed, and of what."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from taorun.diagnose.catalogue import Catalogue
-from taorun.diagnose.lines import quote, without_bar
-from taorun.diagnose.reading import Reading
-from taorun.diagnose.values import FATAL, UNKNOWN, Diagnosis, Evidence, Finding, Role
+from taorun.diagnose.findings import ScanState, quote
+from taorun.diagnose.progress import without_bar
+from taorun.diagnose.values import FATAL_ROLES, UNKNOWN, Diagnosis, Evidence, Finding, Role
 
-_BY_EXIT_STATUS = {130: "interrupted", 132: "cpu_no_avx", 137: "host_oom", 143: "interrupted"}
+_KIND_BY_EXIT_STATUS = {130: "interrupted", 132: "cpu_no_avx", 137: "host_oom", 143: "interrupted"}
 _MAX_EVIDENCE = 4
 _ERROR_WORDS = re.compile(r"error|exception|fail|fatal|abort|cannot|can't|could not|unable", re.IGNORECASE)
 # Printed after any run, or by any crash.
@@ -18,26 +18,28 @@ _BOILERPLATE = re.compile(
     r'^File "|^raise |^[\W_]*$'
 )
 _UNFINISHED_MESSAGE = re.compile(r"^\w*Error:(.*,)?$")
-_JUST_ENDS = (
+_CUT_OFF_ADVICE = (
     "The output ends with no sign of failure or of success: the job was cut off, or is still running."
 )
 
 
-def judge(reading: Reading, exit_status: int | None, finished: bool) -> Diagnosis:
-    recent = reading.suspects()
-    ended = finished or reading.said_success() or reading.tracker.last_epoch_done
-    if exit_status or _shows_failure(reading, recent, exit_status, ended=ended, finished=finished):
-        return _failure(reading, recent, exit_status)
+def judge(state: ScanState, exit_status: int | None, finished: bool) -> Diagnosis:
+    """The diagnosis of a job whose output ended in this state."""
+    recent = state.recent_findings()
+    ended = finished or state.said_success() or state.tracker.last_epoch_done
+    if exit_status or _shows_failure(state, recent, exit_status, ended=ended, finished=finished):
+        return _failure(state, recent, exit_status)
     if exit_status is None and not ended:
-        return Diagnosis("unknown", advice=_JUST_ENDS, phase=reading.tracker.phase)
-    evidence = (reading.success,) if reading.success and reading.said_success() else ()
-    return Diagnosis("succeeded", verified=ended, evidence=evidence, phase=reading.tracker.phase)
+        return Diagnosis("unknown", advice=_CUT_OFF_ADVICE, phase=state.tracker.phase)
+    evidence = (state.success,) if state.success and state.said_success() else ()
+    return Diagnosis("succeeded", verified=ended, evidence=evidence, phase=state.tracker.phase)
 
 
 def _shows_failure(
-    reading: Reading, recent: Sequence[Finding], exit_status: int | None, *, ended: bool, finished: bool
+    state: ScanState, recent: Sequence[Finding], exit_status: int | None, *, ended: bool, finished: bool
 ) -> bool:
-    if any(not finished or each.role in (Role.CAUSE, Role.VERDICT) for each in reading.standing()):
+    """Whether the output shows a failure that the exit status does not."""
+    if any(not finished or each.role in (Role.CAUSE, Role.VERDICT) for each in state.fatal_findings()):
         return True
     # A trainer that is told to stop first finishes the step under way.
     if any(each.kind == "interrupted" and each.role is Role.CAUSE for each in recent):
@@ -45,28 +47,32 @@ def _shows_failure(
     if finished or exit_status is not None:
         return False
     if ended:  # but the log may go on with a crash, or with the next command
-        settled = max(reading.success.line if reading.success else 0, reading.passed_at)
+        end_line = max(state.success.line if state.success else 0, state.pass_line)
         return any(
-            each.role in FATAL and each.line > settled and not reading.steps_since(each) for each in recent
+            each.role in FATAL_ROLES and each.line > end_line and not state.steps_since(each)
+            for each in recent
         )
     # With nothing else to go by, a log that ends on an error or an alarm ended because of it.
     return any(
-        each.role is not Role.HINT and reading.steps_since(each) <= (2 if each.role in FATAL else 0)
+        each.role is not Role.HINT and state.steps_since(each) <= (2 if each.role in FATAL_ROLES else 0)
         for each in recent
     )
 
 
-def _failure(reading: Reading, recent: Sequence[Finding], exit_status: int | None) -> Diagnosis:
-    signalled = _BY_EXIT_STATUS.get(exit_status or 0)
-    root = _root_cause(reading, recent, guess=signalled is None)
-    phase = reading.tracker.phase
+def _failure(state: ScanState, recent: Sequence[Finding], exit_status: int | None) -> Diagnosis:
+    """The diagnosis of a job that is known to have failed."""
+    signalled = _KIND_BY_EXIT_STATUS.get(exit_status or 0)
+    root = _root_cause(state, recent, use_hints=signalled is None)
+    phase = state.tracker.phase
     if root is None:
-        raised = any(each.role is Role.BUG and not reading.steps_since(each) for each in recent)
-        kind = reading.catalogue.kinds[signalled if signalled and not raised else UNKNOWN]
-        evidence = tuple(_with_messages(reading, _last_errors(reading, recent)))
-        return Diagnosis("failed", False, kind.name, kind.action, evidence, kind.advice, phase)
+        raised = any(each.role is Role.BUG and not state.steps_since(each) for each in recent)
+        kind = state.catalogue.kinds[signalled if signalled and not raised else UNKNOWN]
+        evidence = tuple(_with_messages(state, _last_errors(state, recent)))
+        return Diagnosis(
+            "failed", kind=kind.name, action=kind.action, evidence=evidence, advice=kind.advice, phase=phase
+        )
 
-    kind = reading.catalogue.kinds[root.kind]
+    kind = state.catalogue.kinds[root.kind]
     support = [root, *(each for each in recent if each.kind == root.kind and each is not root)]
     quoted = {each.text: Evidence(each.line, each.text) for each in reversed(support[:_MAX_EVIDENCE])}
     details = {name: value for each in reversed(support) for name, value in each.details.items()}
@@ -76,7 +82,7 @@ def _failure(reading: Reading, recent: Sequence[Finding], exit_status: int | Non
         "failed",
         kind=kind.name,
         action=kind.action,
-        evidence=tuple(_with_messages(reading, reversed(quoted.values()))),
+        evidence=tuple(_with_messages(state, reversed(quoted.values()))),
         advice=root.advice or kind.advice,
         # TensorFlow logs an error before the traceback that shows where it happened.
         phase="validation" if phase == "validation" else root.phase,
@@ -84,9 +90,10 @@ def _failure(reading: Reading, recent: Sequence[Finding], exit_status: int | Non
     )
 
 
-def _root_cause(reading: Reading, recent: Sequence[Finding], *, guess: bool) -> Finding | None:
+def _root_cause(state: ScanState, recent: Sequence[Finding], *, use_hints: bool) -> Finding | None:
+    """The finding that best explains the failure."""
     # A cause or a bug that no step followed explains the end by itself; what came before was survived.
-    last = [each for each in recent if not reading.steps_since(each)]
+    last = [each for each in recent if not state.steps_since(each)]
     decisive = any(each.role in (Role.CAUSE, Role.BUG) and each.kind != "interrupted" for each in last)
     suspects = last if decisive else recent
     for own in suspects:
@@ -107,19 +114,20 @@ def _root_cause(reading: Reading, recent: Sequence[Finding], *, guess: bool) -> 
             for each in named
             if each.role in (Role.CAUSE, Role.VAGUE)
             or (each.role is Role.FALLOUT and each.line < bug.line)
-            or reading.catalogue.kinds[each.kind].action == "stop"
+            or state.catalogue.kinds[each.kind].action == "stop"
         ]
-    elif guess:
+    elif use_hints:
         roles.append(Role.HINT)
     root = next((each for role in roles for each in named if each.role is role), None)
-    return root and _most_specific(root, recent, reading.catalogue)
+    return root and _most_specific(root, recent, state.catalogue)
 
 
 def _is_specific(finding: Finding) -> bool:
-    return finding.role is Role.BUG or (finding.role in FATAL and finding.kind != UNKNOWN)
+    return finding.role is Role.BUG or (finding.role in FATAL_ROLES and finding.kind != UNKNOWN)
 
 
 def _most_specific(root: Finding, findings: Sequence[Finding], catalogue: Catalogue) -> Finding:
+    """The root, or the finding whose kind outranks it."""
     rivals = [each for each in findings if each.role is not Role.HINT]
     while not root.from_user and (
         better := next((each for each in rivals if catalogue.outranks(each.kind, root.kind)), None)
@@ -128,33 +136,28 @@ def _most_specific(root: Finding, findings: Sequence[Finding], catalogue: Catalo
     return root
 
 
-def _last_errors(reading: Reading, recent: Sequence[Finding]) -> tuple[Evidence, ...]:
+def _last_errors(state: ScanState, recent: Sequence[Finding]) -> tuple[Evidence, ...]:
     """The exceptions raised; failing those, the last lines that sound like errors, or just the last."""
     chosen = [Evidence(each.line, each.text) for each in recent if each.role in (Role.BUG, Role.EXCEPTION)]
     if not chosen:
         last = [
             Evidence(number, text)
-            for number, line in _recent_lines(reading)
-            for frame in line.split(b"\r")
-            if not _BOILERPLATE.search(text := quote(without_bar(frame)))
+            for number, line in state.last_lines()
+            for part in line.split(b"\r")
+            if not _BOILERPLATE.search(text := quote(without_bar(part)))
         ]
-        crashes = [Evidence(each.line, each.text) for each in recent if each.role in FATAL]
+        crashes = [Evidence(each.line, each.text) for each in recent if each.role in FATAL_ROLES]
         errors = crashes + [each for each in last if _ERROR_WORDS.search(each.text)]
         chosen = sorted(dict.fromkeys(errors), key=lambda each: each.line) or last
     return tuple(chosen[-_MAX_EVIDENCE:])
 
 
-def _with_messages(reading: Reading, evidence: Iterable[Evidence]) -> Iterator[Evidence]:
-    """Adds the indented lines on which an exception's message starts or goes on, as faster_rcnn's do."""
+def _with_messages(state: ScanState, evidence: Iterable[Evidence]) -> Iterator[Evidence]:
+    """The evidence, plus the indented lines on which an exception's message goes on, as in faster_rcnn."""
     for each in evidence:
         yield each
-        lines = _recent_lines(reading) if _UNFINISHED_MESSAGE.search(each.text) else []
+        lines = state.last_lines() if _UNFINISHED_MESSAGE.search(each.text) else []
         if lines and lines[0][0] <= each.line:
             below = [(number, line) for number, line in lines if number > each.line][:_MAX_EVIDENCE]
             indented = takewhile(lambda numbered: numbered[1].startswith(b" "), below)
             yield from (Evidence(number, text) for number, line in indented if (text := quote(line)))
-
-
-def _recent_lines(reading: Reading) -> list[tuple[int, bytes]]:
-    lines = reading.recent.split(b"\n")
-    return list(enumerate(lines, reading.line - len(lines) + 1))

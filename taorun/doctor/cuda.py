@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from taorun.doctor.finding import Finding
-from taorun.host.nvml import Card
-from taorun.lazy import lazy_pattern
+from taorun.findings import Finding
+from taorun.host.gpus import Gpu
 
 Version = tuple[int, int]
 
@@ -16,23 +15,24 @@ _FIRST_CUDA = {8: (11, 0), 9: (11, 8), 10: (12, 8), 12: (12, 8)}  # by major com
 _PASCAL = (6, 0)  # TAO supports nothing older
 # What NVIDIA asks for with each TAO release. Others are left out, not guessed.
 _DOCUMENTED_DRIVER = {"3.22.05": 510, "4.0": 520, "5.0": 525, "5.2": 535, "5.3": 535, "5.5": 550}
-# Data centre cards can run a newer CUDA through the compatibility libraries in NVIDIA's images.
-_WITHOUT_FORWARD_COMPATIBILITY = lazy_pattern(r"GeForce|TITAN", re.IGNORECASE)
+# Data centre GPUs can run a newer CUDA through the compatibility libraries in NVIDIA's images.
+_WITHOUT_FORWARD_COMPATIBILITY = re.compile(r"GeForce|TITAN", re.IGNORECASE)
 
 
-class Toolkit(NamedTuple):
+@dataclass(frozen=True)
+class Toolkit:
     version: Version | None = None
     intended_driver: int | None = None  # the branch that the image was made for
 
     @classmethod
     def from_env(cls, env: Mapping[str, str]) -> "Toolkit":
-        """From the variables that NVIDIA's images set."""
+        """The toolkit, going by the variables that NVIDIA's images set."""
         intended = _version(env.get("CUDA_DRIVER_VERSION", ""))
         return cls(_version(env.get("CUDA_VERSION", "")), intended[0] if intended else None)
 
     @classmethod
     def from_tag(cls, image: str) -> "Toolkit":
-        """By the image's release, not the launcher's: launcher 6 still runs images of release 5.0."""
+        """The toolkit, going by the image's release. The launcher's will not do: 6 runs images of 5.0."""
         release = re.search(r"/tao-toolkit[\w-]*:v?(3\.\d+\.\d+|\d+\.\d+)", image)
         return cls(intended_driver=_DOCUMENTED_DRIVER.get(release[1]) if release else None)
 
@@ -40,7 +40,7 @@ class Toolkit(NamedTuple):
         return f"the container's CUDA {_dotted(self.version)}" if self.version else "the container"
 
 
-def check_driver(toolkit: Toolkit, driver: str | None, cards: Sequence[Card]) -> Iterator[Finding]:
+def check_driver(toolkit: Toolkit, driver: str | None, gpus: Sequence[Gpu]) -> Iterator[Finding]:
     if not (installed := _version(driver or "")):
         yield Finding("driver", "unknown", "NVML does not tell the driver's version", "see nvidia-smi")
         return
@@ -52,7 +52,7 @@ def check_driver(toolkit: Toolkit, driver: str | None, cards: Sequence[Card]) ->
         yield Finding("driver", "unknown", message, "run taorun doctor COMMAND once the image is pulled")
     elif oldest and installed[0] < oldest:
         message = f"driver {driver} is too old for {toolkit}, which needs {oldest}"
-        if any(_WITHOUT_FORWARD_COMPATIBILITY.search(card.name or "") for card in cards):
+        if any(_WITHOUT_FORWARD_COMPATIBILITY.search(gpu.name or "") for gpu in gpus):
             yield Finding("driver", "error", message, upgrade)
         else:
             yield Finding("driver", "warning", f"{message} or forward compatibility", upgrade)
@@ -63,30 +63,30 @@ def check_driver(toolkit: Toolkit, driver: str | None, cards: Sequence[Card]) ->
         yield Finding("driver", "ok", f"driver {driver} suits {toolkit}")
 
 
-def check_architecture(toolkit: Toolkit, cards: Sequence[Card]) -> Iterator[Finding]:
-    for name, capability in dict.fromkeys((card.name or "a GPU", card.capability) for card in cards):
+def check_architecture(toolkit: Toolkit, gpus: Sequence[Gpu]) -> Iterator[Finding]:
+    for name, capability in dict.fromkeys((gpu.name or "a GPU", gpu.capability) for gpu in gpus):
         if capability is None:
             yield Finding("architecture", "unknown", f"NVML does not tell that of {name}", "see nvidia-smi")
         else:
             yield _judge(f"{name} (compute capability {_dotted(capability)})", capability, toolkit)
 
 
-def _judge(card: str, capability: Version, toolkit: Toolkit) -> Finding:
+def _judge(gpu: str, capability: Version, toolkit: Toolkit) -> Finding:
     cuda, first = toolkit.version, _FIRST_CUDA.get(capability[0])
     if cuda and capability < _OLDEST_CAPABILITY.get(cuda[0], (0, 0)):
         fix = "use a newer GPU, or an older TAO release"
-        return Finding("architecture", "error", f"{card} is too old for {toolkit}", fix)
+        return Finding("architecture", "error", f"{gpu} is too old for {toolkit}", fix)
     if capability < _PASCAL:
-        return Finding("architecture", "warning", f"{card} is older than TAO supports", "use a newer GPU")
+        return Finding("architecture", "warning", f"{gpu} is older than TAO supports", "use a newer GPU")
     if cuda is None:
-        message = f"{card}; the container's CUDA is not known"
+        message = f"{gpu}; the container's CUDA is not known"
         return Finding(
             "architecture", "unknown", message, "run taorun doctor COMMAND once the image is pulled"
         )
     if first and cuda < first:  # only kernels that ship as PTX can run
         fix = f"use an image with CUDA {_dotted(first)} or newer, or an older GPU"
-        return Finding("architecture", "warning", f"{card} is newer than {toolkit}", fix)
-    return Finding("architecture", "ok", f"{card} suits {toolkit}")
+        return Finding("architecture", "warning", f"{gpu} is newer than {toolkit}", fix)
+    return Finding("architecture", "ok", f"{gpu} suits {toolkit}")
 
 
 def _version(text: str) -> Version | None:

@@ -1,26 +1,39 @@
-"""The spec, what it and the command name, and the results folder: all as the job will see them."""
+"""Checks the mounts, the spec, the paths that it names and the results folder, as the job will see them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from taorun.doctor.finding import Finding
-from taorun.doctor.inputs import Input, inputs_of
-from taorun.doctor.lookup import Presence, follow_links, look_up
+from taorun.doctor.inputs import Input, Presence, follow_links, inputs_of, look_up, presence
+from taorun.findings import Finding, Status
+from taorun.runtime.base import RuntimeInfo
+from taorun.runtime.command import Command
 from taorun.tao.job import Job
-from taorun.tao.layers import Container, Script
-from taorun.tao.shell import ASSIGNMENT, is_unresolved, simple_commands
+from taorun.tao.site import Mount, is_unresolved
 
 
-def check_spec(job: Job) -> Iterator[Finding]:
+def check_mounts(command: Command) -> Iterator[Finding]:
+    site, info = command.site, command.info
+    if site.trouble:
+        is_roots = info.uses_sudo and "Permission denied" in site.trouble
+        fix = "run taorun doctor as root" if is_roots else "correct that file"
+        yield Finding("mounts", "unknown" if is_roots else "error", site.trouble, fix)
+    elif site.mounts is not None:
+        troubles = list(_check_sources(site.mounts, info))
+        troubles += [finding for runtime in command.runtimes for finding in runtime.check_config()]
+        listed = ", ".join(f"{each.source or 'a volume'} as {each.destination}" for each in site.mounts)
+        yield from troubles or [Finding("mounts", "ok", listed)]
+
+
+def check_spec(job: Job, info: RuntimeInfo) -> Iterator[Finding]:
     typed = job.text("-e")
-    if job.command.trouble:
+    if job.site.trouble:
         yield Finding("spec", "unknown", "cannot be found without the mounts", "see the finding on mounts")
     elif not typed:
         yield Finding("spec", "warning", "the command names no spec", "give -e SPEC")
     elif (path := _absolute(job, typed)) is None:
         yield Finding("spec", "unknown", str(job.trouble), "give its whole path")
-    elif trouble := _check_input(job, Input("-e", path, None), "spec"):
+    elif trouble := _check_input(job, info, Input("-e", path, None), "spec"):
         yield trouble
     elif job.trouble:  # TAO's own parser has the last word
         yield Finding("spec", "warning", job.trouble, "correct it; taorun cannot adjust what it cannot read")
@@ -28,37 +41,47 @@ def check_spec(job: Job) -> Iterator[Finding]:
         yield Finding("spec", "ok", str(job.spec_path))
 
 
-def check_inputs(job: Job) -> Iterator[Finding]:
-    if job.command.trouble:
+def check_inputs(job: Job, info: RuntimeInfo) -> Iterator[Finding]:
+    if job.site.trouble:
         return
     inputs = {each.path: each for each in inputs_of(job)}.values()
-    troubles = [trouble for each in inputs if (trouble := _check_input(job, each, "paths"))]
+    troubles = [trouble for each in inputs if (trouble := _check_input(job, info, each, "paths"))]
     yield from troubles
     if found := len(inputs) - len(troubles):
         yield Finding("paths", "ok", f"found {found} of the {len(inputs)} that training reads")
 
 
-def check_results(job: Job) -> Iterator[Finding]:
-    if job.command.trouble or not (path := _absolute(job, job.results or "")):
+def check_results(job: Job, info: RuntimeInfo) -> Iterator[Finding]:
+    if job.site.trouble or not (path := _absolute(job, job.results or "")):
         return
     if look_up(job.site, follow_links(job.site, path)) is not Presence.UNMOUNTED:
         yield Finding("results", "ok", str(job.to_host(path) or path))
         return
-    container = job.command.layer(Container)
-    is_kept = container is not None and not container.run.is_on("--rm")
-    fate = "stay inside the container" if is_kept else "vanish with the container"
+    fate = "stay inside the container" if info.keeps_container else "vanish with the container"
     message = f"the results folder {path} is outside every mount, so the model would {fate}"
-    yield Finding("results", "warning" if is_kept else "error", message, _use_a_mount(job, path))
+    yield Finding("results", "warning" if info.keeps_container else "error", message, _use_a_mount(job, path))
 
 
-def _check_input(job: Job, wanted: Input, check: str) -> Finding | None:
+def _check_sources(mounts: Sequence[Mount], info: RuntimeInfo) -> Iterator[Finding]:
+    if not mounts:
+        message = "the container gets none of your folders"
+        yield Finding("mounts", "warning", message, f"list them {info.where_to_mount}")
+    # What does not refuse a missing folder mounts a new, empty one of root's.
+    status: Status = "error" if info.refuses_missing_mounts else "warning"
+    for mount in mounts:
+        if mount.source and presence(mount.source) is Presence.MISSING:
+            message = f"{mount.source}, to be mounted as {mount.destination}, does not exist"
+            yield Finding("mounts", status, message, f"create it, or correct it {info.where_to_mount}")
+
+
+def _check_input(job: Job, info: RuntimeInfo, wanted: Input, check: str) -> Finding | None:
     path = follow_links(job.site, wanted.path)
     place = f"{wanted.setting}, line {wanted.line}" if wanted.line else wanted.setting
     subject = f"{wanted.path} ({place})" + (f", a link to {path}," if path != wanted.path else "")
     match look_up(job.site, path, as_prefix=wanted.may_be_prefix):
         case Presence.THERE:
             return None
-        case Presence.MISSING if _has_prelude(job):
+        case Presence.MISSING if info.has_earlier_commands:
             return Finding(
                 check, "unknown", f"{subject} is not there yet", "be sure that the script makes it"
             )
@@ -76,13 +99,6 @@ def _check_input(job: Job, wanted: Input, check: str) -> Finding | None:
         case Presence.UNMOUNTED:
             message = f"{subject} is outside every mount, so only the image could hold it"
             return Finding(check, "warning", message, _use_a_mount(job, path))
-
-
-def _has_prelude(job: Job) -> bool:
-    """Whether a script runs something, such as `dataset_convert`, before it trains."""
-    heads = [layer.head for layer in job.command.layers if isinstance(layer, Script)]
-    programs = [tokens[0].spelling for head in heads for tokens in simple_commands(head)]
-    return any(each not in ("cd", "export", "set") and not ASSIGNMENT.match(each) for each in programs)
 
 
 def _use_a_mount(job: Job, path: str) -> str:

@@ -1,1 +1,1 @@
-"""The outside: the child and its terminal, process trees, containers, NVML."""
+"""The machine: child processes and their terminals, process trees, signals, GPUs and memory."""

@@ -10,15 +10,17 @@ from struct import pack
 
 import pexpect
 
+from taorun.errors import reason_of
+
 CTRL_C, CTRL_D = b"\x03", b"\x04"
 
 
 class StartError(Exception):
-    pass
+    """The program cannot be started."""
 
 
 class Child:
-    """With `split`, standard error gets a second terminal, so that the two streams stay apart."""
+    """A process on a pseudo-terminal. With `split`, its standard error gets a second one."""
 
     def __init__(
         self, argv: Sequence[str], env: Mapping[str, str], size: tuple[int, int], *, split: bool, echo: bool
@@ -42,7 +44,7 @@ class Child:
         except (OSError, pexpect.ExceptionPexpect) as error:
             if self.err_fd is not None:
                 os.close(self.err_fd)
-            raise StartError(f"cannot start {argv[0]}: {getattr(error, 'strerror', None) or error}") from None
+            raise StartError(f"cannot start {argv[0]}: {reason_of(error)}") from None
         finally:
             if err_end is not None:
                 os.close(err_end)
@@ -59,7 +61,7 @@ class Child:
         return [self.fd] if self.err_fd is None else [self.fd, self.err_fd]
 
     def exit_status(self) -> int | None:
-        """None while it runs; 128 + N after signal N."""
+        """Its exit status: None while it runs, and 128 + N after signal N."""
         # Asks the process itself: the terminal may close long before, or stay open long after.
         process = self._process
         if process.isalive():
@@ -71,7 +73,7 @@ class Child:
             ioctl(fd, termios.TIOCSWINSZ, pack("HHHH", *size, 0, 0))
 
     def type(self, keys: bytes) -> bytes:
-        """Returns the keys that its terminal has no room for yet."""
+        """Sends keys, and returns those that its terminal has no room for yet."""
         try:
             return keys[os.write(self.fd, keys) :]
         except BlockingIOError:
@@ -80,7 +82,7 @@ class Child:
             return b""
 
     def interrupt(self) -> None:
-        """As a person would, since only Ctrl-C at the terminal reaches a job behind `docker exec -it`."""
+        """Types Ctrl-C, since no signal reaches a job behind `docker exec -it`."""
         with suppress(termios.error):
             termios.tcflush(self.fd, termios.TCOFLUSH)  # unread input would hold it up
         self.type(CTRL_C)

@@ -1,4 +1,4 @@
-"""taorun's own end of things: standard output for the job's bytes, standard error for its own words."""
+"""The user's terminal: standard output for the job's bytes, standard error for taorun's own words."""
 
 import os
 import shutil
@@ -7,9 +7,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from taorun.host.keyboard import Keyboard
-from taorun.host.outlet import Outlet
 from taorun.host.signals import Signals
+from taorun.host.streams import Keyboard, OutputWriter
 
 _PATIENCE_WHEN_CANCELLED = 2.0
 _STATUS_EVERY = 60.0
@@ -17,11 +16,13 @@ _ERASE_LINE = "\r\x1b[K"
 
 
 class Console:
+    """Writes to the user, and waits without missing a signal or stalling on a slow reader."""
+
     def __init__(self, signals: Signals, mask: Callable[[str], str]) -> None:
         self.signals = signals
         self.keyboard = Keyboard()
-        self.out = Outlet(1)
-        self.err = self.out if os.path.sameopenfile(1, 2) else Outlet(2)
+        self.out = OutputWriter(1)
+        self.err = self.out if os.path.sameopenfile(1, 2) else OutputWriter(2)
         self.is_quiet = False  # the job's output is then not relayed
         self._mask = mask
         self._is_live = os.isatty(2) and os.environ.get("TERM") != "dumb"
@@ -43,7 +44,7 @@ class Console:
         return min(size.lines, 0xFFFF), min(size.columns, 0xFFFF)
 
     def say(self, text: str) -> None:
-        """Starts on a line of its own, so as not to tear a progress bar."""
+        """Prints a message, on a line of its own so as not to tear a progress bar."""
         first, newline, rest = f"taorun: {self._mask(text)}".partition("\n")
         first = f"\x1b[1m{first}\x1b[0m" if self._is_styled else first
         lead = "" if self.err.at_line_start else _ERASE_LINE if self._status else "\n"
@@ -51,7 +52,7 @@ class Console:
         self.err.write(f"{lead}{first}{newline}{rest}\n".encode(errors="replace"))
 
     def show_status(self, text: str) -> None:
-        """Redrawn in place on a terminal; elsewhere a plain line now and then."""
+        """Shows a status line: redrawn in place on a terminal, and elsewhere printed now and then."""
         if not self._is_live:
             if time.monotonic() >= self._status_due:
                 self._status_due = time.monotonic() + _STATUS_EVERY
@@ -60,8 +61,8 @@ class Console:
             self._status = text
             self.err.write((_ERASE_LINE + f"taorun: {text}"[: self.size()[1] - 1]).encode())
 
-    def behind(self) -> list[Outlet]:
-        return [outlet for outlet in {self.out, self.err} if outlet.is_behind]
+    def behind(self) -> list[OutputWriter]:
+        return [writer for writer in {self.out, self.err} if writer.is_behind]
 
     def take_signals(self) -> set[int]:
         """Obeys Ctrl-Z, and returns the signals since the last call."""
@@ -80,8 +81,8 @@ class Console:
             self._idle(min(left, every))
         return came_true
 
-    def linger(self, seconds: float, until: Callable[[], bool]) -> None:
-        """A short wait at the very end, which only a second Ctrl-C cuts short."""
+    def wait_despite_cancel(self, seconds: float, until: Callable[[], bool]) -> None:
+        """Waits for a condition even after a cancel. Only a second Ctrl-C cuts it short."""
         deadline = time.monotonic() + seconds
         while not until() and time.monotonic() < deadline and not self.signals.is_urgent:
             self._idle(0.1)
@@ -92,10 +93,10 @@ class Console:
         if self.out.lost:
             self.say(f"{self.out.lost} bytes of output were not relayed, as their reader fell too far behind")
         self.wait(float("inf"), until=lambda: not self.behind())
-        self.linger(_PATIENCE_WHEN_CANCELLED, until=lambda: not self.behind())
+        self.wait_despite_cancel(_PATIENCE_WHEN_CANCELLED, until=lambda: not self.behind())
 
     def _idle(self, seconds: float) -> None:
-        self.signals.wait(seconds, [outlet.fd for outlet in self.behind()])
+        self.signals.wait(seconds, [writer.fd for writer in self.behind()])
         self.take_signals()
-        for outlet in self.behind():
-            outlet.catch_up()
+        for writer in self.behind():
+            writer.catch_up()

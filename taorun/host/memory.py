@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import psutil
+
 _TIGHT = 0.1  # earlyoom and systemd-oomd act at about this share, before the kernel does
 
 
@@ -12,13 +14,11 @@ class HostMemory:
         self._was_tight = False
 
     def sample(self) -> None:
-        import psutil
-
         memory = psutil.virtual_memory()
         self._was_tight |= memory.available < memory.total * _TIGHT
 
     def ran_out(self) -> bool | None:
-        """None where the kernel does not count its kills."""
+        """Whether memory ran out since this was made. None where the kernel does not count its kills."""
         kills = _oom_kills()
         if self._was_tight:
             return True
@@ -26,7 +26,7 @@ class HostMemory:
 
 
 def _oom_kills() -> int | None:
-    """Counts kills at a container's memory limit too."""
+    """The kernel's count of out-of-memory kills, which includes those at a container's limit."""
     try:
         found = re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE)
     except OSError:

@@ -1,20 +1,12 @@
 """The processes of one attempt, and nobody else's."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from taorun.lazy import LazyModule
-
-if TYPE_CHECKING:
-    import psutil
-else:
-    psutil = LazyModule("psutil")  # not needed until the job runs
+import psutil
 
 # Inherited by all that the job starts. Unlike a pid it is never recycled, and it outlives taorun.
 MARKER = "TAORUN_ATTEMPT_ID"
@@ -26,27 +18,27 @@ def new_marker() -> str:
     return os.urandom(16).hex()
 
 
-class Family:
-    """Found by marker, by descent and, while the leader is known, by its terminal's session."""
+class ProcessTree:
+    """An attempt's processes: found by marker, by descent and by the leader's session, if it is known."""
 
     def __init__(self, marker: str, leader: int | None = None) -> None:
         self._marker = marker
         self._leader = leader
         self._known: set[psutil.Process] = set()
-        self._strangers: set[psutil.Process] = set()
+        self._others: set[psutil.Process] = set()
 
     def members(self) -> set[psutil.Process]:
-        """Also remembers them, for when they have lost their parent and cleared their environment."""
+        """Those alive now. They are remembered, since one may lose its parent and clear its environment."""
         everyone = set(psutil.process_iter())
         self._known &= everyone
-        self._strangers &= everyone
-        newcomers = everyone - self._known - self._strangers
+        self._others &= everyone
+        newcomers = everyone - self._known - self._others
         for process in sorted(newcomers, key=_started):  # parents first
-            (self._known if self._belongs(process) else self._strangers).add(process)
+            (self._known if self._belongs(process) else self._others).add(process)
         return {process for process in self._known if _status(process) not in (None, psutil.STATUS_ZOMBIE)}
 
     def end(self, is_urgent: Callable[[], bool], pause: Callable[[float], None]) -> list[int]:
-        """Asks, then kills. Returns those that would not go."""
+        """Terminates them, then kills them. Returns the ids of those that would not go."""
         began = time.monotonic()
         asked: set[psutil.Process] = set()
         untouchable: set[psutil.Process] = set()
@@ -80,7 +72,7 @@ class Family:
 
 
 def in_container(container_id: str) -> set[psutil.Process]:
-    """A container's processes are no descendants of its client, but their control group names it."""
+    """A container's processes, by their control group: they are no descendants of its client."""
     found = set()
     for process in psutil.process_iter():
         with suppress(OSError):
@@ -105,7 +97,7 @@ def any_stopped(processes: set[psutil.Process]) -> bool:
 
 
 def has_open(pid: int, path: Path) -> bool:
-    """Raises PermissionError for another user's process."""
+    """Whether a process has the file open. Raises PermissionError for another user's."""
     with suppress(FileNotFoundError, ProcessLookupError):
         for descriptor in Path(f"/proc/{pid}/fd").iterdir():
             with suppress(OSError):  # closed since

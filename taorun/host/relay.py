@@ -1,4 +1,4 @@
-"""The hot loop: the job's bytes out, the user's keys in."""
+"""Passes the job's output to the user, and the user's keys to the job."""
 
 import os
 import select
@@ -9,13 +9,13 @@ from collections.abc import Callable
 from taorun.host.child import CTRL_D, Child
 from taorun.host.console import Console
 
-_READ = 64 << 10
+_MOST_AT_ONCE = 64 << 10
 _LONGEST_DRAIN = 1.0
 _END_OF_INPUT_EVERY = 1.0
 
 
 class Relay:
-    """`listen` gets each chunk, after the user, with the number of its stream."""
+    """Joins a child to the console. `listen` gets each chunk after the user, with its stream's number."""
 
     def __init__(
         self,
@@ -28,8 +28,7 @@ class Relay:
     ) -> None:
         self._child, self._console, self._listen = child, console, listen
         self._pass_signals, self._pass_end_of_input = pass_signals, pass_end_of_input
-        self._outlets = dict(zip(child.fds, (console.out, console.err), strict=False))
-        self._buffer = memoryview(bytearray(_READ))
+        self._writers = dict(zip(child.fds, (console.out, console.err), strict=False))
         self._keys = b""
         self._end_of_input_at = time.monotonic()
 
@@ -40,14 +39,14 @@ class Relay:
         self._offer_keys()
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
-            readers = [*self._outlets, console.signals.fd]
+            readers = [*self._writers, console.signals.fd]
             if keyboard.fd is not None and not self._keys:
                 readers.append(keyboard.fd)
             behind = console.behind()
-            readable, writable, _ = select.select(readers, [outlet.fd for outlet in behind], [], left)
-            for outlet in behind if writable else ():
-                outlet.catch_up()
-            if not self._outlets.keys().isdisjoint(readable):
+            readable, writable, _ = select.select(readers, [writer.fd for writer in behind], [], left)
+            for writer in behind if writable else ():
+                writer.catch_up()
+            if not self._writers.keys().isdisjoint(readable):
                 self._pass_on()
             if keyboard.fd in readable:
                 self._keys = self._child.type(keyboard.read())
@@ -63,30 +62,30 @@ class Relay:
             pass
 
     def _pass_on(self) -> bool:
-        """Whether there was anything."""
+        """Relays what is waiting, and returns whether there was anything."""
         # Two terminals keep no common order. With standard error read first and passed on last, a step
         # from before a fatal line never comes after it, where it would look like training going on.
-        gathered = [(fd, outlet, self._gather(fd)) for fd, outlet in reversed([*self._outlets.items()])]
-        for fd, outlet, data in reversed(gathered):
+        gathered = [(fd, writer, self._read(fd)) for fd, writer in reversed([*self._writers.items()])]
+        for fd, writer, data in reversed(gathered):
             if data:
                 if not self._console.is_quiet:
-                    outlet.write(data)
+                    writer.write(data)
                 self._listen(fd, data)
         return any(data for _, _, data in gathered)
 
-    def _gather(self, fd: int) -> bytes:
-        # A terminal gives 4 KB a read; gathering them saves most of the writes.
-        buffer, size = self._buffer, 0
+    def _read(self, fd: int) -> bytes:
+        """What the terminal holds now. It gives 4 KB a read."""
+        data = b""
         try:
-            while size < _READ and (count := os.readv(fd, [buffer[size:]])):
-                size += count
-            if not size:
-                del self._outlets[fd]
+            while len(data) < _MOST_AT_ONCE and (more := os.read(fd, _MOST_AT_ONCE)):
+                data += more
+            if not data:
+                del self._writers[fd]
         except BlockingIOError:
             pass
         except OSError:  # Linux's way to say that the last writer has gone
-            del self._outlets[fd]
-        return bytes(buffer[:size])
+            del self._writers[fd]
+        return data
 
     def _offer_keys(self) -> None:
         keyboard = self._console.keyboard

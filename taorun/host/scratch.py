@@ -13,7 +13,7 @@ _PREFIX = "taorun-"
 
 @contextmanager
 def scratch_folder() -> Iterator[Path | None]:
-    """None where there is nowhere to write."""
+    """A new folder, removed afterwards. None where there is nowhere to write."""
     folder = _make()
     if folder is None:
         yield None
@@ -34,7 +34,7 @@ def remove_scratch(folder: Path) -> None:
 
 
 def remove_abandoned_scratch(pid: int) -> None:
-    """Whatever a killed taorun had made, even if it had no time to record it. One in use is locked."""
+    """Removes the folders of a killed taorun, recorded or not. One that is in use is locked, and stays."""
     for place in _places():
         for folder in Path(place).glob(f"{_PREFIX}{pid}-scratch-*"):
             with suppress(OSError):
@@ -47,7 +47,7 @@ def remove_abandoned_scratch(pid: int) -> None:
 
 
 def write_files(files: Mapping[Path, bytes]) -> None:
-    """Readable by all, for a container that runs as another user; the private folder above guards them."""
+    """Writes files that a container's user can read. The private folder above them keeps others out."""
     for path, data in files.items():
         if not path.parent.exists():
             path.parent.mkdir()

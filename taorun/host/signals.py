@@ -17,6 +17,8 @@ _ECHO_SECONDS = 0.05
 
 
 class Signals:
+    """Catches signals for the length of a `with` block."""
+
     def __init__(self) -> None:
         self.cancelled_by: int | None = None
         self.is_urgent = False  # a second Ctrl-C
@@ -48,7 +50,7 @@ class Signals:
         return taken
 
     def suspend(self) -> None:
-        """By SIGTSTP, which the kernel drops where no shell is there to bring taorun back."""
+        """Stops taorun by SIGTSTP, which the kernel drops where no shell is there to bring taorun back."""
         signal.signal(signal.SIGTSTP, signal.SIG_DFL)
         signal.raise_signal(signal.SIGTSTP)
         signal.signal(signal.SIGTSTP, self._note)

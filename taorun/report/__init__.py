@@ -1,1 +1,1 @@
-"""Pages for people: a run or a sweep as one offline HTML file, or as Markdown for a forum."""
+"""Everything that people are shown of a run or a sweep: summaries, tables, pages and forum posts."""

@@ -1,17 +1,27 @@
-"""The morning's three questions, answered for a run."""
+"""The questions at the top of a report on a run or a sweep, with their answers."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from taorun.record.run import Run
-from taorun.record.wording import duration, seconds_between
-from taorun.report.wording import counted, effect, fate, score, spelled
+from taorun.journal.state import Run
+from taorun.journal.sweep import Ranking
+from taorun.report.wording import (
+    counted,
+    duration,
+    effect,
+    how_it_ended,
+    outcome,
+    score,
+    seconds_between,
+    spelled,
+)
 
 Tone = Literal["good", "care", "bad", "open"]
 FINISHED, CHANGED, TRUSTED = "Did it finish?", "What was changed?", "Can I trust the model?"
 _NOTABLY_WORSE = 0.1  # as a share of the best score
-_LONGEST_TRAIL = 4
+_MOST_VALUES = 4
 
 
 @dataclass(frozen=True)
@@ -22,7 +32,8 @@ class Answer:
     details: list[str]
 
 
-class Trail(NamedTuple):
+@dataclass(frozen=True)
+class SettingHistory:
     """The values that one setting went through."""
 
     setting: str
@@ -30,7 +41,7 @@ class Trail(NamedTuple):
     changes_results: bool
 
     def __str__(self) -> str:
-        is_long = len(self.values) > _LONGEST_TRAIL
+        is_long = len(self.values) > _MOST_VALUES
         values = [self.values[0], "…", *self.values[-2:]] if is_long else self.values
         return f"{self.setting}: {' → '.join(values)} ({effect(self.changes_results)})"
 
@@ -39,20 +50,18 @@ def run_answers(run: Run) -> list[Answer]:
     return [_did_it_finish(run), _what_was_changed(run), _can_i_trust_it(run)]
 
 
-def trails(run: Run) -> list[Trail]:
-    found: dict[str, Trail] = {}
-    for change in (change for attempt in run.attempts for change in attempt.changes):
-        setting = change["setting"]
-        _, values, alters = found.get(setting) or Trail(setting, [spelled(change["old"])], False)
-        found[setting] = Trail(
-            setting, [*values, spelled(change["new"])], alters or change["changes_results"]
-        )
+def _setting_histories(run: Run) -> list[SettingHistory]:
+    found: dict[str, SettingHistory] = {}
+    for change in run.changes:
+        so_far = found.get(change.setting) or SettingHistory(change.setting, [spelled(change.old)], False)
+        alters = so_far.changes_results or change.changes_results
+        found[change.setting] = SettingHistory(change.setting, [*so_far.values, spelled(change.new)], alters)
     return list(found.values())
 
 
 def _did_it_finish(run: Run) -> Answer:
     count, took = len(run.attempts), duration(seconds_between(run.started, run.ended))
-    last = [f"Attempt {attempt.number}: {fate(attempt)}." for attempt in run.attempts[-1:]]
+    last = [f"Attempt {attempt.number}: {how_it_ended(attempt)}." for attempt in run.attempts[-1:]]
     if run.outcome == "succeeded":
         causes = dict.fromkeys(attempt.cause for attempt in run.attempts if attempt.cause)
         setbacks = [f"On the way, {'; '.join(causes)}."] if causes else []
@@ -69,10 +78,10 @@ def _did_it_finish(run: Run) -> Answer:
 
 
 def _what_was_changed(run: Run) -> Answer:
-    changed = trails(run)
+    changed = _setting_histories(run)
     if not changed:
         return Answer(CHANGED, "good", "Nothing", ["Every setting stayed as you gave it."])
-    settings, details = counted(len(changed), "setting"), [str(trail) for trail in changed]
+    settings, details = counted(len(changed), "setting"), list(map(str, changed))
     if run.changes_results:
         return Answer(CHANGED, "care", f"{settings}; results differ", details)
     return Answer(CHANGED, "good", f"{settings}; same experiment", details)
@@ -80,9 +89,7 @@ def _what_was_changed(run: Run) -> Answer:
 
 def _can_i_trust_it(run: Run) -> Answer:
     metric = run.metric
-    scores = (
-        [f"Last {metric['name']}: {score(metric['last'])} (best {score(metric['best'])})."] if metric else []
-    )
+    scores = [f"Last {metric.name}: {score(metric.last)} (best {score(metric.best)})."] if metric else []
     if run.outcome == "running":
         return Answer(TRUSTED, "open", "Too early to tell", scores)
     if run.outcome != "succeeded":
@@ -90,7 +97,7 @@ def _can_i_trust_it(run: Run) -> Answer:
             TRUSTED, "bad", "No finished model", ["Any checkpoint is of an unfinished run.", *scores]
         )
     doubts = list(_doubts(run))
-    if metric and metric["higher_is_better"] and metric["last"] == 0:
+    if metric and metric.higher_is_better and metric.last == 0:
         return Answer(
             TRUSTED,
             "bad",
@@ -111,9 +118,59 @@ def _doubts(run: Run) -> Iterator[str]:
         yield "No model file was found."
     if not (metric := run.metric):
         yield "It reported no validation score."
-    elif abs(metric["best"] - metric["last"]) > _NOTABLY_WORSE * abs(metric["best"]):
+    elif abs(metric.best - metric.last) > _NOTABLY_WORSE * abs(metric.best):
         yield "An earlier epoch scored clearly better than the last."
     if run.changes_results:
         yield "It was not trained quite as you asked."
     if any(attempt.weights_from for attempt in run.attempts):
         yield "Training started over from saved weights, with a fresh schedule."
+
+
+def sweep_answers(sweep: Ranking) -> list[Answer]:
+    return [_did_the_sweep_finish(sweep), _which_trials_changed(sweep), _can_i_trust_the_best(sweep)]
+
+
+def _did_the_sweep_finish(sweep: Ranking) -> Answer:
+    outcomes = Counter(trial.outcome for trial in sweep.trials)
+    finished, total = outcomes.pop("succeeded", 0), len(sweep.trials)
+    tally = f"{finished} of {counted(total, 'trial')}"
+    details = [f"{outcome(name).capitalize()}: {count}." for name, count in outcomes.most_common()]
+    if sweep.outcome == "running":
+        return Answer(FINISHED, "open", f"Not yet: {tally}", details)
+    details += [f"The sweep ended: {sweep.reason}."] if sweep.reason else []
+    if sweep.outcome in ("stopped", "cancelled", "lost"):
+        return Answer(FINISHED, "bad", f"No, it was {sweep.outcome}", [f"{tally} did.", *details])
+    if finished and finished + outcomes["pruned"] == total:
+        return Answer(FINISHED, "good", f"Yes, {tally}", details)
+    return Answer(FINISHED, "care" if finished else "bad", f"{tally} did", details)
+
+
+def _which_trials_changed(sweep: Ranking) -> Answer:
+    changed = [trial for trial in sweep.trials if trial.changes]
+    if not changed:
+        return Answer(CHANGED, "good", "Only what you swept", list(sweep.keys))
+    settings = dict.fromkeys(change.setting for trial in changed for change in trial.changes)
+    details = [f"Adjusted by taorun: {', '.join(settings)}."]
+    altered = sum(bool(trial.changes_results) for trial in changed)
+    if altered:
+        details.append(f"That changes the results of {counted(altered, 'trial')}.")
+    tone: Tone = "care" if altered else "good"
+    return Answer(CHANGED, tone, f"Settings in {counted(len(changed), 'trial')}", details)
+
+
+def _can_i_trust_the_best(sweep: Ranking) -> Answer:
+    leaders = [trial for trial in sweep.trials if trial.rank == 1]
+    is_running = sweep.outcome == "running"
+    if not leaders:
+        reason = ["No trial has finished with a validation score."]
+        return Answer(TRUSTED, "open" if is_running else "bad", "Nothing to rank", reason)
+    best, *tied = leaders
+    details = [f"{sweep.metric}: {score(best.metric or 0)}"]
+    details += [f"{key}: {spelled(value)}" for key, value in best.values.items()]
+    details += [f"{counted(len(tied), 'other trial')} scored the same."] if tied else []
+    if sweep.higher_is_better and best.metric == 0:
+        return Answer(TRUSTED, "bad", "No, the best scored zero", details)
+    headline = f"Trial {best.number} is best{' so far' * is_running}"
+    if best.changes_results:
+        return Answer(TRUSTED, "care", headline, [*details, "It was not trained quite as you asked."])
+    return Answer(TRUSTED, "open" if is_running else "good", headline, details)

@@ -9,14 +9,14 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from taorun import __version__
-from taorun.record.diffs import attempt_diffs
-from taorun.record.run import Run
-from taorun.record.wording import duration, local_time, plain, shell_line
+from taorun.journal.state import Run
+from taorun.journal.sweep import Ranking
 from taorun.report import excerpts, wording
-from taorun.report.answers import run_answers
+from taorun.report.answers import run_answers, sweep_answers
+from taorun.report.excerpts import attempt_diffs
 from taorun.report.series import spans
-from taorun.report.sweep_answers import Sweep, sweep_answers
+from taorun.report.wording import duration, local_time, plain, shell_line
+from taorun.version import __version__
 
 SIGNATURE = '<meta name="generator" content="taorun'
 HOW_TO_GET_PLOTS = (
@@ -36,16 +36,16 @@ def run_page(run: Run) -> str:
 
         drawings = plot_run(run)
     befores = [None, *run.attempts]
-    chapters = [
+    sections = [
         {"attempt": attempt, "took": duration(end - start), "before": before}
         for attempt, before, (start, end) in zip(run.attempts, befores, spans(run), strict=False)
     ]
     return _render(
-        "run.html", run=run, answers=run_answers(run), drawings=drawings, chapters=chapters[-_MOST_ATTEMPTS:]
+        "run.html", run=run, answers=run_answers(run), drawings=drawings, sections=sections[-_MOST_ATTEMPTS:]
     )
 
 
-def sweep_page(sweep: Sweep) -> str:
+def sweep_page(sweep: Ranking) -> str:
     drawings = None
     if can_plot():
         from taorun.report.plots import plot_sweep

@@ -1,13 +1,13 @@
 """A run's numbers against time, thinned for drawing."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, Literal
+from typing import Literal
 
-from taorun.record.run import Attempt, Run
-from taorun.record.wording import seconds_between
+from taorun.journal.state import Attempt, Run
+from taorun.report.wording import seconds_between
 
 Point = tuple[float, float]  # seconds since the run began, and a value
 _SLICES = 600  # of the whole run: about one for each pixel
@@ -26,7 +26,10 @@ def spans(run: Run) -> list[tuple[float, float]]:
     def last_seen(attempt: Attempt) -> str | None:
         if attempt.ended or attempt.outcome == "running":
             return attempt.ended
-        return max((each["time"] for each in attempt.samples + attempt.scores), default=attempt.started)
+        return max(
+            [each.time for each in attempt.samples] + [each.time for each in attempt.scores],
+            default=attempt.started,
+        )
 
     return [
         (seconds_between(run.started, attempt.started), seconds_between(run.started, last_seen(attempt)))
@@ -37,17 +40,21 @@ def spans(run: Run) -> list[tuple[float, float]]:
 def series_of(run: Run) -> list[Series]:
     """Those of loss, validation metric and GPU memory that the run has any numbers for."""
     width = max((end for _, end in spans(run)), default=0) / _SLICES or 1
-    metric = next((attempt.scores[-1]["name"] for attempt in reversed(run.attempts) if attempt.scores), "")
+    metric = next((attempt.scores[-1].metric for attempt in reversed(run.attempts) if attempt.scores), "")
 
-    def line(events: Iterable[Mapping[str, Any]], key: str, unit: float = 1) -> list[Point]:
-        known = (event for event in events if event.get(key) is not None and math.isfinite(event[key]))
-        return thinned([(seconds_between(run.started, e["time"]), e[key] / unit) for e in known], width)
+    def line(values: Iterable[tuple[str, float | None]], unit: float = 1) -> list[Point]:
+        known = ((time, value) for time, value in values if value is not None and math.isfinite(value))
+        return thinned([(seconds_between(run.started, time), value / unit) for time, value in known], width)
 
-    scores = [[each for each in attempt.scores if each["name"] == metric] for attempt in run.attempts]
+    losses, scores, memory = [], [], []
+    for attempt in run.attempts:
+        losses.append(line((each.time, each.loss) for each in attempt.samples))
+        scores.append(line((each.time, each.value) for each in attempt.scores if each.metric == metric))
+        memory.append(line(((each.time, each.gpu_mib) for each in attempt.samples), 1024))
     candidates = [
-        Series("loss", "Training loss", [line(each.samples, "loss") for each in run.attempts]),
-        Series("metric", f"Validation: {metric}", [line(each, "value") for each in scores]),
-        Series("memory", "GPU memory, GiB", [line(each.samples, "gpu_mib", 1024) for each in run.attempts]),
+        Series("loss", "Training loss", losses),
+        Series("metric", f"Validation: {metric}", scores),
+        Series("memory", "GPU memory, GiB", memory),
     ]
     return [series for series in candidates if any(series.lines)]
 

@@ -1,16 +1,13 @@
-"""The values at places, as written or with OmegaConf's `${a.b}` references followed."""
+"""OmegaConf's interpolation: values with their `${a.b}` references followed, or left as written."""
 
 import re
 from collections.abc import Callable
 
-from taorun.lazy import lazy_pattern
+from taorun.spec.tree import Location, Scalar, Sequence, Step, Value, effective, holds_block
 
-from .paths import Place, Step
-from .tree import Scalar, Sequence, Value, holds_block, meant
-
-_REFERENCE = lazy_pattern(r"\$\{ *(\.*)([\w\[-][\w.\[\]-]*) *\}")
+_REFERENCE = re.compile(r"\$\{ *(\.*)([\w\[-][\w.\[\]-]*) *\}")
 # Backslashes escape only in front of `${`, where two stand for one.
-_OPENING = lazy_pattern(r"(?<!\\)(\\*)\$\{")
+_OPENING = re.compile(r"(?<!\\)(\\*)\$\{")
 _MISSING = "???"
 
 # References can loop, or double their text at every step.
@@ -25,37 +22,38 @@ def escaped(value: Value) -> Value:
     return _OPENING.sub(r"\1\1\\${", value) if isinstance(value, str) else value
 
 
-def as_written(place: Place) -> Value:
-    return _collect(place, as_written)
+def as_written(location: Location) -> Value:
+    """The value with its references left alone."""
+    return _collect(location, as_written)
 
 
-def resolved(place: Place) -> Value:
+def resolved(location: Location) -> Value:
     """The value with references followed. One that can't be followed stays as it is written."""
-    if isinstance(meant(place.node), Sequence):
-        return _collect(place, resolved)
+    if isinstance(effective(location.node), Sequence):
+        return _collect(location, resolved)
     try:
-        return _Resolver().value(place)
+        return _Resolver().value(location)
     except _Unresolved:
-        return as_written(place)
+        return as_written(location)
 
 
-def referent(place: Place) -> Place:
-    """The place that this one stands for, where it holds nothing but a reference."""
+def dereference(location: Location) -> Location:
+    """The location that this one refers to, if it holds nothing but a reference; otherwise itself."""
     try:
-        return _Resolver().follow(place)
+        return _Resolver().follow(location)
     except _Unresolved:
-        return place
+        return location
 
 
-def _collect(place: Place, value_of: Callable[[Place], Value]) -> Value:
-    node = meant(place.node)
+def _collect(location: Location, value_of: Callable[[Location], Value]) -> Value:
+    node = effective(location.node)
     if isinstance(node, Sequence) and not holds_block(node):
-        return [value_of(Place(item, place)) for item in node.items]
+        return [value_of(Location(item, location)) for item in node.items]
     return node.value if isinstance(node, Scalar) else None
 
 
 class _Unresolved(Exception):
-    """A custom resolver, a missing key, a loop or a bomb."""
+    """A reference can't be followed: a custom resolver, a missing key, a loop, or too much text."""
 
 
 class _Resolver:
@@ -65,23 +63,23 @@ class _Resolver:
         self._steps = 0
         self._size = 0
 
-    def value(self, place: Place) -> Value:
-        place = self.follow(place)
-        match meant(place.node):
+    def value(self, location: Location) -> Value:
+        location = self.follow(location)
+        match effective(location.node):
             case Scalar(value=str(text)):
                 self._spend(size=len(text))
-                return self._expand(text, place)
+                return self._expand(text, location)
             case Sequence(items=items):
                 self._spend(steps=1, size=len(items))
-        return _collect(place, self.value)
+        return _collect(location, self.value)
 
-    def follow(self, place: Place) -> Place:
-        match meant(place.node):
+    def follow(self, location: Location) -> Location:
+        match effective(location.node):
             case Scalar(value=str(text)) if reference := _REFERENCE.fullmatch(text):
-                return self._target(reference, place)
-        return place
+                return self._target(reference, location)
+        return location
 
-    def _expand(self, text: str, place: Place) -> str:
+    def _expand(self, text: str, location: Location) -> str:
         pieces, position = [], 0
         for opening in _OPENING.finditer(text):
             backslashes, is_escaped = divmod(len(opening[1]), 2)
@@ -91,32 +89,32 @@ class _Resolver:
                 continue
             if not (reference := _REFERENCE.match(text, position)):
                 raise _Unresolved
-            target = self._target(reference, place)
-            if not isinstance(meant(target.node), Scalar):
+            target = self._target(reference, location)
+            if not isinstance(effective(target.node), Scalar):
                 raise _Unresolved
             pieces.append(str(self.value(target)))
             position = reference.end()
         return "".join(pieces) + text[position:]
 
-    def _target(self, reference: re.Match[str], origin: Place) -> Place:
+    def _target(self, reference: re.Match[str], origin: Location) -> Location:
         self._spend(steps=1, size=len(reference[0]))
         dots, path = reference.groups()
-        ancestors = list(origin.upwards())
+        ancestors = list(origin.to_root())
         if len(dots) >= len(ancestors):
             raise _Unresolved
-        place = ancestors[len(dots) or -1]
+        location = ancestors[len(dots) or -1]
         for name in re.findall(r"[\w-]+", path):
             step: Step = name
-            if isinstance(meant(place.node), Sequence):
+            if isinstance(effective(location.node), Sequence):
                 if not re.fullmatch(r"[0-9]{1,9}", name):
                     raise _Unresolved
                 step = int(name)
-            if not (child := place.child(step)):
+            if not (child := location.child(step)):
                 raise _Unresolved
-            place = self.follow(child)
-        if isinstance(node := meant(place.node), Scalar) and node.value == _MISSING:
+            location = self.follow(child)
+        if isinstance(node := effective(location.node), Scalar) and node.value == _MISSING:
             raise _Unresolved
-        return place
+        return location
 
     def _spend(self, steps: int = 0, size: int = 0) -> None:
         self._steps += steps

@@ -1,29 +1,32 @@
-"""A spec's text: decoded so that it encodes to the same bytes, and asked about its layout."""
+"""A spec's text: its encoding, its layout, splices into it, and errors at a position."""
 
-import codecs
+import re
 from bisect import bisect_right
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
-from taorun.lazy import lazy_pattern
-
-from .errors import SpecError
+import webencodings
 
 MAX_DEPTH = 100
 TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels"
 
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
-_LINE_BREAK = lazy_pattern(r"\r\n|\r|\n")
-_FIRST_INDENT = lazy_pattern(r"[\r\n]([ \t]+)[^\s#-]")
+_KEEP_BYTES = "surrogateescape"  # a comment in another encoding is written back as it was
+_LINE_BREAK = re.compile(r"\r\n|\r|\n")
+_FIRST_INDENT = re.compile(r"[\r\n]([ \t]+)[^\s#-]")
 
 
-class Splice(NamedTuple):
-    """Put `text` in place of the characters from `start` up to `end`."""
+class SpecError(ValueError):
+    """A spec can't be read or edited. The message never quotes a value, which may be the model key."""
+
+    def __init__(self, problem: str, line: int | None = None) -> None:
+        super().__init__(f"line {line}: {problem}" if line else problem)
+        self.line = line
+
+
+@dataclass(frozen=True, order=True)
+class Splice:
+    """An edit that puts `text` in place of the characters from `start` up to `end`."""
 
     start: int
     end: int
@@ -31,34 +34,40 @@ class Splice(NamedTuple):
 
     @classmethod
     def at(cls, position: int, text: str) -> "Splice":
+        """An insertion."""
         return cls(position, position, text)
 
 
 class Source:
+    """A spec's bytes and their text. Positions are indexes into the text."""
+
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self._mark, self._encoding = _detect_encoding(data)
-        self._errors = "surrogateescape" if self._encoding == "utf-8" else "surrogatepass"
         try:
-            self.text = data[len(self._mark) :].decode(self._encoding, self._errors)
-        except UnicodeDecodeError:
+            text, self._encoding = webencodings.decode(data, "utf-8", _KEEP_BYTES)
+            self.text: str = text
+            self._byte_order_mark = data.removesuffix(self._encode(text))
+        except UnicodeError:
             raise SpecError("the file is neither UTF-8 nor whole UTF-16") from None
 
     def spliced(self, splices: Iterable[Splice]) -> "Source":
+        """A new source with the splices applied, in the same encoding."""
         pieces, position = [], 0
-        for start, end, text in sorted(splices):
-            pieces += [self.text[position:start], text]
-            position = end
+        for splice in sorted(splices):
+            pieces += [self.text[position : splice.start], splice.text]
+            position = splice.end
         pieces.append(self.text[position:])
-        return Source(self._mark + "".join(pieces).encode(self._encoding, self._errors))
+        return Source(self._byte_order_mark + self._encode("".join(pieces)))
 
     @cached_property
     def newline(self) -> str:
+        """The line break that the file uses."""
         first = _LINE_BREAK.search(self.text)
         return first[0] if first else "\n"
 
     @cached_property
     def indent_step(self) -> str:
+        """One level of the file's indentation."""
         first = _FIRST_INDENT.search(self.text)
         return first[1] if first else "  "
 
@@ -84,6 +93,7 @@ class Source:
         return self.text[start:position]
 
     def starts_line(self, position: int) -> bool:
+        """Whether only blanks come before the position on its line."""
         return position - len(self.blanks_before(position)) == self.line_start(position)
 
     def error(self, position: int, problem: str) -> SpecError:
@@ -93,10 +103,5 @@ class Source:
         if depth > MAX_DEPTH:
             raise self.error(position, TOO_DEEP)
 
-
-def _detect_encoding(data: bytes) -> tuple[bytes, str]:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if data.startswith(mark):
-            return mark, encoding
-    # A spec starts with an ASCII character, which UTF-16 pads with a zero.
-    return b"", {0: "utf-16-be", 1: "utf-16-le"}.get(data.find(0, 0, 2), "utf-8")
+    def _encode(self, text: str) -> bytes:
+        return bytes(webencodings.encode(text, self._encoding, _KEEP_BYTES))

@@ -1,1 +1,1 @@
-"""A supervised run: the loop, and what joins the other packages for it."""
+"""A supervised run. `supervise` in loop.py is the way in, and the place to start reading."""

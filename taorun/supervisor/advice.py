@@ -7,14 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from taorun.diagnose import Diagnosis
-from taorun.host.nvml import Card
+from taorun.host.gpus import Gpu
+from taorun.supervisor.context import Context
 from taorun.tao.job import Job
 
 # NVIDIA's last driver branch for an architecture, by its compute capability.
 _LAST_DRIVER = {2: 390, 3: 470}
 
 
-def advise(diagnosis: Diagnosis, job: Job, cards: Sequence[Card], driver: str | None) -> str:
+def advise(context: Context, diagnosis: Diagnosis) -> str:
     particulars = {
         "missing_file": _where_the_path_leads,
         "empty_dataset": _where_the_path_leads,
@@ -24,9 +25,11 @@ def advise(diagnosis: Diagnosis, job: Job, cards: Sequence[Card], driver: str | 
         "spec_error": _where_in_the_spec,
         "disk_full": _free_space,
     }
-    sentences = list(particulars[diagnosis.kind](diagnosis, job)) if diagnosis.kind in particulars else []
+    sentences = (
+        list(particulars[diagnosis.kind](diagnosis, context.job)) if diagnosis.kind in particulars else []
+    )
     if diagnosis.kind in ("driver", "gpu_arch", "cuda_fault"):
-        sentences += _this_machine(cards, driver)
+        sentences += _this_machine(list(context.read_gpus().values()), context.nvml.driver)
     return " ".join([diagnosis.advice, *sentences])
 
 
@@ -62,10 +65,10 @@ def _free_space(diagnosis: Diagnosis, job: Job) -> Iterator[str]:
             yield f"The file system of {folder} has {shutil.disk_usage(folder).free >> 20} MiB free."
 
 
-def _this_machine(cards: Sequence[Card], driver: str | None) -> Iterator[str]:
+def _this_machine(gpus: Sequence[Gpu], driver: str | None) -> Iterator[str]:
     if driver:
         yield f"This machine has driver {driver}" + (
-            f" and a {cards[0].name}." if cards and cards[0].name else "."
+            f" and a {gpus[0].name}." if gpus and gpus[0].name else "."
         )
-    if cards and cards[0].capability and (last := _LAST_DRIVER.get(cards[0].capability[0])):
+    if gpus and gpus[0].capability and (last := _LAST_DRIVER.get(gpus[0].capability[0])):
         yield f"That card has no driver past {last}, so it takes a newer GPU."

@@ -1,53 +1,65 @@
-"""What one run works with."""
+"""What the steps of one supervised run share."""
 
-from typing import NamedTuple
+import math
+import time
+from dataclasses import dataclass, field
 
-from taorun.diagnose import Catalogue
 from taorun.host.console import Console
-from taorun.host.nvml import Card, Nvml
-from taorun.masking import Masker
-from taorun.options import Options
-from taorun.record.journal import Journal
-from taorun.record.run import Run
+from taorun.host.gpus import Gpu, Nvml
+from taorun.journal.events import Noted
+from taorun.journal.state import Run
+from taorun.journal.writer import Journal
+from taorun.retry.facts import Folders
+from taorun.retry.start_point import folders_to_list
+from taorun.schedule.gpus import visible_gpus
+from taorun.supervisor.request import RunRequest
+from taorun.tao.checkpoints import list_folder
 from taorun.tao.job import Job
-from taorun.tao.settings import Settings
 
 
-class Context(NamedTuple):
-    settings: Settings
-    options: Options
-    catalogue: Catalogue
-    masker: Masker
+@dataclass
+class Context:
+    """A live run's request, journal, terminal and GPU reader."""
+
+    request: RunRequest
     journal: Journal
     console: Console
     nvml: Nvml
-    began: float  # on the monotonic clock
+    began: float = field(default_factory=time.monotonic)
+    last_attempt_ended: float = field(default_factory=time.monotonic)
+    uncopyable: frozenset[str] = frozenset()  # the paths of checkpoints that could not be copied
 
     @property
     def job(self) -> Job:
-        return self.settings.job
+        return self.request.job
 
     @property
     def run(self) -> Run:
-        return self.journal.run
+        return self.journal.state
 
     @property
-    def deadline(self) -> float | None:
-        return None if self.options.max_time is None else self.began + self.options.max_time
+    def time_left(self) -> float:
+        """Seconds until --max-time runs out."""
+        return self.began + (self.request.options.max_time or math.inf) - time.monotonic()
 
     def note(self, text: str) -> None:
         """Tells the user, and the record."""
         self.console.say(text)
-        self.journal.write("note", text=text)
+        self.journal.record(Noted(text))
 
-    def read_cards(self) -> list[Card] | None:
-        cards = self.nvml.read()
-        self.tell_nvml_troubles()
-        return cards
-
-    def tell_nvml_troubles(self) -> None:
+    def note_nvml_troubles(self) -> None:
         while self.nvml.troubles:
             self.note(self.nvml.troubles.pop(0))
+
+    def read_gpus(self) -> dict[int, Gpu]:
+        """The GPUs now, by the numbers that the job knows them by."""
+        gpus = self.nvml.read()
+        self.note_nvml_troubles()
+        return visible_gpus(self.job, gpus)
+
+    def list_folders(self) -> Folders:
+        """What the run's results folders hold now."""
+        return {folder: list_folder(self.job, folder) for folder in folders_to_list(self.run, self.job)}
 
     def host_path(self, path: str | None) -> str | None:
         found = self.job.to_host(path)

@@ -1,70 +1,63 @@
-"""The loop."""
+"""`supervise`: observe, decide, act, until the decision is to stop."""
 
 import time
+from collections.abc import Sequence
 
-from taorun.remedy.values import Start, Stop, Wait
+from taorun.journal.state import Run
+from taorun.journal.writer import Listener
+from taorun.retry.decide import Start, Stop, Wait, decide
+from taorun.retry.facts import Facts
+from taorun.schedule.gpus import crowded_among
 from taorun.supervisor.attempt import run_attempt
-from taorun.supervisor.closing import close_run
 from taorun.supervisor.context import Context
-from taorun.supervisor.facts import crowded_gpus, gather_facts
-from taorun.supervisor.history import history
-from taorun.supervisor.pins import decide_around_pins
-from taorun.tao.plan import Plan
+from taorun.supervisor.finish import finish_run
+from taorun.supervisor.remembered_limits import recall_limits
+from taorun.supervisor.request import RunRequest
+from taorun.supervisor.start import open_run
+from taorun.tao.folders import folder_for_retry
 
 
-def supervise(context: Context, head_start: Plan | None = None) -> int:
-    """Returns taorun's exit status. `head_start` takes the place of the typed settings."""
-    waited = 0.0
-    skipped: dict[str, str] = {}
-    while True:
-        match _obstacle(context) or decide_around_pins(
-            context.settings, history(context.run), gather_facts(context, waited, head_start), context.options
-        ):
-            case Stop() as stop:
-                return close_run(context, stop, {**skipped, **stop.skipped})
-            case Wait() as wait:
-                waited += _wait_for_room(context, wait)
-            case Start() as start:
-                skipped.update(start.skipped)
-                if _pause(context, start.delay):
+def supervise(request: RunRequest, listeners: Sequence[Listener] = ()) -> Run:
+    """Runs a training until it finishes or no remedy is left, and returns its record.
+
+    Raises UsageError only before a job has started.
+    """
+    with open_run(request, listeners) as context:
+        while True:
+            match decide(context.run, request.job, _observe(context), request.options):
+                case Start() as start:
                     run_attempt(context, start)
-                    waited = 0
+                case Wait() as wait:
+                    _wait(context, wait)
+                case Stop() as stop:
+                    return finish_run(context, stop)
 
 
-def _obstacle(context: Context) -> Stop | None:
-    """What rules out another attempt, whatever the last one's failure."""
-    last = context.run.attempts[-1] if history(context.run) else None
-    if last and last.outcome == "succeeded":
-        return None
-    if context.console.signals.cancelled_by:
-        return Stop("cancelled")
-    if context.deadline is not None and time.monotonic() >= context.deadline:
-        return Stop("gave_up", "--max-time ran out")
-    if last and last.state.get("failed_after_training"):
-        return Stop("stopped", "the training finished, and a later command of the script failed")
-    if last and (leftovers := last.state.get("leftovers")):
-        return Stop("stopped", f"could not end {', '.join(leftovers)}, which may still hold a GPU")
-    return None
+def _observe(context: Context) -> Facts:
+    gpus = context.read_gpus()
+    return Facts(
+        is_cancelled=context.console.signals.cancelled_by is not None,
+        is_out_of_time=context.time_left <= 0,
+        waited=time.monotonic() - context.last_attempt_ended,
+        gpus=tuple(gpus),
+        crowded=crowded_among(gpus),
+        gpu_bytes=max((gpu.total_mib or 0 for gpu in gpus.values()), default=0) << 20 or None,
+        folders=context.list_folders(),
+        fresh_folder=folder_for_retry(context.job, len(context.run.attempts) + 1),
+        uncopyable=context.uncopyable,
+        limits=recall_limits(context).too_much,
+    )
 
 
-def _pause(context: Context, seconds: float) -> bool:
-    if seconds >= 1:
-        context.console.say(f"waiting {seconds:g} s before the next attempt")
-    context.console.wait(_within_deadline(context, seconds))
-    return _obstacle(context) is None
-
-
-def _wait_for_room(context: Context, wait: Wait) -> float:
-    gpus = ", ".join(map(str, wait.gpus))
+def _wait(context: Context, wait: Wait) -> None:
+    seconds = min(wait.seconds, context.time_left)
+    if not wait.for_gpus:
+        if round(wait.seconds):
+            context.console.say(f"waiting {wait.seconds:.0f} s before the next attempt")
+        context.console.wait(seconds)
+        return
+    gpus, crowded = ", ".join(map(str, wait.for_gpus)), crowded_among(context.read_gpus())
     context.note(
-        f"another process holds much of GPU {gpus}; waiting up to {wait.at_most:.0f} s for it to leave"
+        f"another process holds much of GPU {gpus}; waiting up to {wait.seconds:.0f} s for it to leave"
     )
-    before, began = crowded_gpus(context), time.monotonic()
-    context.console.wait(
-        _within_deadline(context, wait.at_most), until=lambda: crowded_gpus(context) != before, every=1
-    )
-    return time.monotonic() - began
-
-
-def _within_deadline(context: Context, seconds: float) -> float:
-    return seconds if context.deadline is None else min(seconds, context.deadline - time.monotonic())
+    context.console.wait(seconds, until=lambda: crowded_among(context.read_gpus()) != crowded, every=1)

@@ -4,11 +4,15 @@ import math
 import time
 from datetime import datetime, timedelta, timezone
 
-from taorun.attempt.watch import Glimpse
-from taorun.record.log import Log
+from taorun.diagnose import Progress
+from taorun.journal.events import AttemptProgressed, MachineSeen, Sampled, Scored
+from taorun.journal.file import timestamp
+from taorun.journal.log import Log
+from taorun.report.wording import duration, seconds_between
+from taorun.runtime.containers import Container
+from taorun.supervisor.activity import Activity
 from taorun.supervisor.context import Context
-from taorun.supervisor.machine import image_in_log
-from taorun.supervisor.status_line import status_line
+from taorun.tao.scores import is_higher_better
 
 _PROGRESS_EVERY = 10.0
 # Samples thin out as the attempt ages, to about 2,000 in a week. Each holds the peak since the one before.
@@ -18,6 +22,8 @@ _MOST_SCORES = 5000
 
 
 class Recorder:
+    """Writes a running attempt's log, and the events of its progress."""
+
     def __init__(self, context: Context, log: Log | None) -> None:
         self._context, self._log = context, log
         self._heard = 0
@@ -28,42 +34,39 @@ class Recorder:
         self._first_turn: tuple[int, float] | None = None  # the first epoch seen to begin, and when
         self._expected_end: str | None = None
 
-    def output(self, data: bytes) -> None:
+    def add_output(self, data: bytes) -> None:
         if self._log:
             self._log.write(data)
-        if (
-            self._heard < _OPENING
-            and not self._context.run.machine.get("image")
-            and (image := image_in_log(data))
-        ):
-            self._context.journal.write("machine_seen", machine={"image": image})
+        if self._heard < _OPENING and not self._context.run.machine.get("image"):
+            for runtime in self._context.request.command.runtimes:
+                if image := runtime.image_in_log(data):
+                    self._context.journal.record(MachineSeen({"image": image}))
         self._heard += len(data)
 
-    def note(self, text: str) -> None:
-        self._context.note(text)
-
-    def tick(self, glimpse: Glimpse) -> None:
+    def record(self, activity: Activity, container: Container | None, *, is_last: bool = False) -> None:
+        """Records what is new since the last tick."""
         journal, attempt, now = self._context.journal, self._context.run.attempts[-1], time.monotonic()
-        progress = glimpse.progress
-        if glimpse.container and attempt.container is None:
-            journal.write("attempt_progressed", container=glimpse.container.id)
-        self._follow_epochs(progress.epoch, progress.epochs, now)
+        progress, gpu_mib = activity.progress, None if is_last else activity.gpus.used_mib
+        if container and attempt.container is None:
+            journal.record(AttemptProgressed(container=container.id))
+        self._estimate_end(progress.epoch, progress.epochs, now)
         if progress.epoch != attempt.epoch and now - self._progress_at > _PROGRESS_EVERY:
             self._progress_at = now
-            journal.write(
-                "attempt_progressed",
-                epoch=progress.epoch,
-                epochs=progress.epochs,
-                expected_end=self._expected_end,
+            journal.record(
+                AttemptProgressed(
+                    epoch=progress.epoch, epochs=progress.epochs, expected_end=self._expected_end
+                )
             )
-        for score in glimpse.scores[-max(1, _MOST_SCORES - len(attempt.scores)) :]:
-            journal.write("scored", **score._asdict(), higher_is_better=score.higher_is_better)
-        self._sample(glimpse, now)
-        if self._context.options.quiet and not glimpse.is_last:
-            self._context.console.show_status(status_line(attempt.number, glimpse, self._expected_end))
-        self._context.tell_nvml_troubles()
+        for score in activity.take_scores()[-max(1, _MOST_SCORES - len(attempt.scores)) :]:
+            journal.record(Scored(score.name, score.value, score.epoch, is_higher_better(score.name)))
+        self._sample(progress, gpu_mib, now, is_last=is_last)
+        if self._context.request.options.quiet and not is_last:
+            self._context.console.show_status(
+                _status_line(attempt.number, progress, gpu_mib, self._expected_end)
+            )
+        self._context.note_nvml_troubles()
 
-    def _follow_epochs(self, epoch: int | None, epochs: int | None, now: float) -> None:
+    def _estimate_end(self, epoch: int | None, epochs: int | None, now: float) -> None:
         if epoch is None or epoch == self._epoch:
             return
         # The first epoch seen is no measure: it holds the start-up, or was resumed half done.
@@ -72,17 +75,31 @@ class Recorder:
         elif self._first_turn and epochs and epoch > self._first_turn[0]:
             pace = (now - self._first_turn[1]) / (epoch - self._first_turn[0])
             left = timedelta(seconds=min(pace * (epochs - epoch + 1), 1e9))
-            self._expected_end = f"{datetime.now(timezone.utc) + left:%Y-%m-%dT%H:%M:%S.%fZ}"
+            self._expected_end = timestamp(datetime.now(timezone.utc) + left)
         self._epoch = epoch
 
-    def _sample(self, glimpse: Glimpse, now: float) -> None:
-        if glimpse.gpu_mib is not None:
-            self._peak_mib = max(self._peak_mib or 0, glimpse.gpu_mib)
-        loss = glimpse.progress.loss
+    def _sample(self, progress: Progress, gpu_mib: int | None, now: float, *, is_last: bool) -> None:
+        if gpu_mib is not None:
+            self._peak_mib = max(self._peak_mib or 0, gpu_mib)
+        loss = progress.loss
         is_due = now - self._sampled_at >= max(_SHORTEST_SAMPLE, (now - self._began) / _SAMPLES_PER_AGE)
-        if (is_due or glimpse.is_last) and (loss is not None or self._peak_mib is not None):
+        if (is_due or is_last) and (loss is not None or self._peak_mib is not None):
             loss = loss if loss is not None and math.isfinite(loss) else None  # JSON has no NaN
-            self._context.journal.write(
-                "sampled", epoch=glimpse.progress.epoch, loss=loss, gpu_mib=self._peak_mib
-            )
+            self._context.journal.record(Sampled(progress.epoch, loss, self._peak_mib))
             self._sampled_at, self._peak_mib = now, None
+
+
+def _status_line(attempt: int, progress: Progress, gpu_mib: int | None, expected_end: str | None) -> str:
+    """What --quiet shows in place of the job's output."""
+    parts = [f"attempt {attempt}"]
+    if progress.epoch:
+        parts.append(f"epoch {progress.epoch}" + (f"/{progress.epochs}" if progress.epochs else ""))
+    else:
+        parts.append("starting" if progress.step is None else f"step {progress.step}")
+    if progress.loss is not None:
+        parts.append(f"loss {progress.loss:.4g}")
+    if gpu_mib is not None:
+        parts.append(f"GPU {gpu_mib} MiB")
+    if expected_end:
+        parts.append(f"{duration(seconds_between(None, expected_end))} left")
+    return ", ".join(parts)

@@ -1,130 +1,117 @@
-"""From a parsed command to a supervised run, new or resumed."""
+"""The beginning of a run, new or resumed: its locks, its first events and its warnings."""
 
 import os
-import time
-from collections.abc import Callable
-from contextlib import closing
+import platform
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from typing import Any
 
-from taorun import __version__
-from taorun.diagnose import Catalogue
-from taorun.doctor import cheap_warnings
+from taorun.config import options_to_record
+from taorun.doctor.checks import start_warnings
 from taorun.errors import UsageError
+from taorun.files import working_folder
 from taorun.host.console import Console
-from taorun.host.nvml import Nvml
+from taorun.host.gpus import Nvml
 from taorun.host.signals import Signals
-from taorun.host.surroundings import working_folder
-from taorun.masking import Masker
-from taorun.notify import Notifier
-from taorun.options import Options
-from taorun.record.journal import Journal
-from taorun.record.run import FORMAT, Run
-from taorun.record.store import Store
+from taorun.journal.events import MachineSeen, Origin, RunResumed, RunStarted, Supervisor
+from taorun.journal.store import Store
+from taorun.journal.writer import Journal, Listener
+from taorun.retry.remedies import REMEDIES
+from taorun.retry.start_point import checkpoints_in
 from taorun.supervisor.context import Context
-from taorun.supervisor.footing import newest_ns
 from taorun.supervisor.leftovers import find_leftovers
-from taorun.supervisor.loop import supervise
-from taorun.supervisor.memory import Memory
-from taorun.supervisor.steering import steering_variables
-from taorun.supervisor.unwatched import settle_unwatched_attempt
+from taorun.supervisor.notifier import Notifier
+from taorun.supervisor.remembered_limits import tell_of_limits
+from taorun.supervisor.request import RunRequest
+from taorun.supervisor.resume import runtime_variables, settle_lost_attempt, take_over
 from taorun.tao.job import Job
-from taorun.tao.secrets import job_secrets, variable_secrets
-from taorun.tao.settings import Settings, read_settings
-
-# They may hold tokens, or are about this one start.
-_UNRECORDED_OPTIONS = ("notify", "on_event", "detach", "dry_run", "signatures")
+from taorun.version import __version__
 
 
-def new_run_id() -> str:
-    return os.urandom(4).hex()
-
-
-def masker_for(job: Job, options: Options) -> Masker:
-    urls = ((url, "NOTIFY_URL") for url in options.notify)
-    return Masker([*job_secrets(job), *variable_secrets(os.environ.items()), *urls])
-
-
-def start_run(
-    job: Job,
-    options: Options,
-    catalogue: Catalogue,
-    *,
-    resumed: Run | None = None,
-    run_id: str | None = None,
-    watch_gpus: bool = True,
-    on_recorded: Callable[[Journal], None] = lambda _: None,
-) -> int:
-    """Returns taorun's exit status. Raises UsageError only before a job has started."""
-    store, masker = Store(), masker_for(job, options)
-    run = resumed or Run(run_id or new_run_id())
-    settings = read_settings(job, options.raw_data)
-    notifier = Notifier(options)
-    with Signals() as signals, closing(Console(signals, masker.text)) as console:
-        with (
-            store.claim(job.to_host(job.results), run.id, lambda holder: _refuse_if_running(store, holder)),
-            closing(Journal(run, store.folder(run.id), masker)) as journal,
-        ):
-            journal.on_trouble = console.say
-            nvml = Nvml(enabled=watch_gpus)
-            context = Context(settings, options, catalogue, masker, journal, console, nvml, time.monotonic())
-            journal.listeners.append(notifier.hear)
-            _record_beginning(context, is_resumed=resumed is not None)
-            on_recorded(journal)
-            if trouble := describe_trouble(settings):
-                context.note(trouble)
-            for warning in cheap_warnings(settings, context.read_cards(), nvml.driver):
-                context.note(f"warning: {warning}")
-            # The demo's GPUs are not this machine's, so it has nothing to teach or to learn.
-            memory = Memory(context) if watch_gpus else None
-            exit_status = supervise(context, memory.recall() if memory else None)
-            if memory:
-                memory.learn()
+@contextmanager
+def open_run(request: RunRequest, listeners: Sequence[Listener]) -> Iterator[Context]:
+    """Holds the run's signals, terminal, journal and results folder for the length of the block."""
+    job, store, notifier = request.job, Store(), Notifier(request.options)
+    request.catalogue  # noqa: B018 - a bad signature is refused before anything is recorded
+    with Signals() as signals, closing(Console(signals, request.masker.text)) as console:
+        journal = Journal(
+            store.folder(request.id), request.masker, console.say, [*listeners, notifier.notify]
+        )
+        context = Context(request, journal, console, Nvml(enabled=request.watches_gpus))
+        with closing(journal):
+            if request.is_resumed:
+                take_over(journal)
+            with store.claim(job.to_host(job.results), request.id, partial(_refuse_if_running, store)):
+                (_record_resumed if request.is_resumed else _record_started)(context)
+                _warn(context)
+                if not context.run.attempts:
+                    tell_of_limits(context)
+                    journal.record(MachineSeen(_describe_machine(context)))
+                yield context
         notifier.finish(console)
-    return exit_status
 
 
-def describe_trouble(settings: Settings) -> str | None:
-    trouble = settings.job.trouble
-    lost = [remedy for remedy, reason in settings.out_of_reach.items() if reason == trouble]
-    return trouble and f"{trouble}. The job runs as typed" + (
-        f", without these remedies: {', '.join(lost)}" if lost else ""
+def describe_trouble(job: Job) -> str | None:
+    """Why taorun cannot read the job's spec, and which remedies that costs."""
+    if job.trouble is None:
+        return None
+    lost = ", ".join(remedy.name for remedy in REMEDIES.values() if remedy.obstacle(job) == job.trouble)
+    return f"{job.trouble}. The job runs as typed" + (f", without these remedies: {lost}" if lost else "")
+
+
+def _record_started(context: Context) -> None:
+    request = context.request
+    present = checkpoints_in(context.list_folders(), context.job.results)
+    origin = Origin(
+        **_this_supervisor(request),
+        cwd=working_folder(),
+        env=runtime_variables(),
+        checks=request.masker.checks(request.id),
+        engine=request.command.info.engine,
+        newest_checkpoint_ns=max((checkpoint.written_ns for checkpoint in present), default=0),
     )
+    name, network = request.options.name, context.job.network.name
+    context.journal.record(RunStarted(request.id, name, network, request.command.argv, origin))
 
 
-def _record_beginning(context: Context, *, is_resumed: bool) -> None:
-    job, options = context.job, context.options._asdict()
-    state = {
-        "pid": os.getpid(),
-        "host": os.uname().nodename,
-        "version": __version__,
-        "options": {name: value for name, value in options.items() if name not in _UNRECORDED_OPTIONS},
+def _record_resumed(context: Context) -> None:
+    settle_lost_attempt(context)
+    # An attempt that finished stays in view, so that the run only has to be closed.
+    earlier = sum(attempt.outcome != "succeeded" for attempt in context.run.attempts)
+    context.journal.record(RunResumed(Supervisor(**_this_supervisor(context.request), resumed_after=earlier)))
+
+
+def _this_supervisor(request: RunRequest) -> dict[str, Any]:
+    options = options_to_record(request.options)
+    return {"pid": os.getpid(), "host": os.uname().nodename, "version": __version__, "options": options}
+
+
+def _warn(context: Context) -> None:
+    if trouble := describe_trouble(context.job):
+        context.note(trouble)
+    gpus = context.nvml.read()
+    context.note_nvml_troubles()
+    for warning in start_warnings(context.request.command, context.job, gpus, context.nvml.driver):
+        context.note(f"warning: {warning}")
+
+
+def _describe_machine(context: Context) -> dict[str, Any]:
+    """What a request for support must say of the machine."""
+    info, system = context.request.command.info, f"Linux {platform.release()}"
+    with suppress(OSError, ValueError):
+        system = platform.freedesktop_os_release()["PRETTY_NAME"]
+    return {
+        "gpus": [gpu.name for gpu in context.nvml.latest if gpu.name],
+        "driver": context.nvml.driver,
+        "launcher": info.launcher_release,
+        "image": next(iter(info.images), None),
+        "os": f"{system}, {platform.machine()}",
     }
-    if is_resumed:
-        context.journal.take_over()
-        settle_unwatched_attempt(context)
-        # An attempt that finished stays in view, so that the run only has to be closed.
-        earlier = sum(attempt.outcome != "succeeded" for attempt in context.run.attempts)
-        context.journal.write("run_resumed", state={**state, "resumed_after": earlier})
-        return
-    state |= {
-        "cwd": working_folder(),
-        "env": steering_variables(),
-        "checks": context.masker.checks(context.run.id),
-        "docker": job.command.docker_client,
-        "newest_checkpoint_ns": newest_ns(job),
-    }
-    context.journal.write(
-        "run_started",
-        format=FORMAT,
-        id=context.run.id,
-        name=context.options.name,
-        network=job.network.name,
-        command=job.command.argv,
-        state=state,
-    )
 
 
 def _refuse_if_running(store: Store, run_id: str) -> None:
-    """A supervisor that was killed holds no lock, but its job may still be writing."""
+    """Refuses a folder that a lost run's job still writes to. Its killed supervisor holds no lock."""
     try:
         leftovers = find_leftovers(store.read(run_id))
     except UsageError:

@@ -1,41 +1,51 @@
-"""What a Slurm job does on its node: supervise one trial, and hand it back when Slurm wants the node."""
+"""What a Slurm job does on its node: supervise one trial, and hand it back when Slurm wants the node.
 
-import base64
+Queued jobs hold `NodeJob` pickled, so its module and its attributes must stay.
+"""
+
+import json
 import os
-import pickle
 import signal
 import time
 from contextlib import closing
 from functools import partial
 
+import msgspec
 from submitit.helpers import DelayedSubmission
 
-from taorun.supervisor.apart import Apart, Tell
-from taorun.sweeps.ledger import Trial
-from taorun.sweeps.trial import Order, run_trial
+from taorun.host.worker import Send, Worker
+from taorun.journal.sweep import Trial
+from taorun.sweeps.ledger import read_old_settings
+from taorun.sweeps.trial import SharedSettings, run_trial
 
-# submitit pickles its jobs to files, so the order, which holds the key, travels in the environment.
-ORDER_VARIABLE = "TAORUN_SWEEP_ORDER"
+# submitit pickles its jobs to files, so the shared settings, which hold the key, travel in the environment.
+SHARED_VARIABLE = "TAORUN_SWEEP_ORDER"
 _TIME_FOR_REQUEUE_SIGNAL = 3.0
 
 
-def pack(order: Order) -> str:
-    return base64.b64encode(pickle.dumps(order)).decode()
+def pack(shared: SharedSettings) -> str:
+    return json.dumps(msgspec.to_builtins(shared))
+
+
+def unpack(text: str) -> SharedSettings:
+    return (
+        msgspec.convert(json.loads(text), SharedSettings) if text.startswith("{") else read_old_settings(text)
+    )
 
 
 class NodeJob:
-    """submitit calls it, and calls `checkpoint` on the signal that precedes the time limit or pre-emption."""
+    """A job for submitit, which calls `checkpoint` on the signal before the time limit or pre-emption."""
 
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
-        self._process: Apart | None = None
+        self._process: Worker | None = None
         self._is_cancelled = False
 
     def __call__(self) -> str | None:
-        """Returns why the supervisor refused or broke down, if it did."""
-        order = pickle.loads(base64.b64decode(os.environ.pop(ORDER_VARIABLE)))
+        """Runs the trial. Returns why the supervisor refused or broke down, if it did."""
+        shared = unpack(os.environ.pop(SHARED_VARIABLE))
         signal.signal(signal.SIGTERM, lambda *_: self._cancel())  # submitit would ignore scancel
-        self._process = Apart(partial(_run_on_node, order, self._trial))
+        self._process = Worker(partial(_run_on_node, shared, self._trial))
         with closing(self._process) as process:
             if self._is_cancelled:
                 process.cancel()
@@ -46,7 +56,7 @@ class NodeJob:
             return next(map(str, process.messages()), None)
 
     def checkpoint(self) -> DelayedSubmission:
-        """The trial's record and TAO's checkpoints hold all that it needs to go on."""
+        """Cancels the trial, and asks for a requeue. Its record and checkpoints let it go on."""
         self._cancel()
         while self._process and not self._process.has_ended:
             time.sleep(0.2)
@@ -58,7 +68,7 @@ class NodeJob:
         self._is_cancelled = True
 
 
-def _run_on_node(order: Order, trial: Trial, tell: Tell) -> None:
+def _run_on_node(shared: SharedSettings, trial: Trial, send: Send) -> None:
     # Slurm sends submitit's signal to every process of the job. Ignored here, it is ignored by TAO too.
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)
-    run_trial(order, trial, None, tell)
+    run_trial(shared, trial, None, send)

@@ -5,26 +5,26 @@ from collections import Counter
 from collections.abc import Collection
 from statistics import fmean
 
-from taorun.record.run import Run
-from taorun.record.wording import duration, seconds_between
-from taorun.sweeps.ledger import Trial
-from taorun.sweeps.standings import FINISHED, Row, read_run
+from taorun.journal.state import Run
+from taorun.journal.sweep import Trial, TrialResult
+from taorun.report.wording import duration, seconds_between
+from taorun.sweeps.ranking import read_run
 
 _MOST_READ = 64  # of the running trials' records, for one line
 
 
-class Progress:
+class SweepProgress:
     def __init__(self, done: int, *, has_queue: bool) -> None:
         self._has_queue = has_queue
         self.ended = Counter(done=done)
         self._lengths: list[float] = []
         self.told_at = time.monotonic()
 
-    def count(self, result: Row, run: Run | None) -> None:
-        if result["outcome"] in FINISHED:
+    def count(self, result: TrialResult, run: Run | None) -> None:
+        if result.is_finished:
             self.ended["done"] += 1
             self._lengths += [_seconds_in(run)] if run else []
-        elif result["outcome"] not in ("cancelled", "pending"):
+        elif result.outcome not in ("cancelled", "pending"):
             self.ended["failed"] += 1
 
     def line(self, started: Collection[Trial], total: int) -> str:
@@ -45,11 +45,7 @@ class Progress:
         return ", ".join(parts)
 
 
-def counted_trials(count: int) -> str:
-    return f"{count} trial{'s' * (count != 1)}"
-
-
 def _seconds_in(run: Run) -> float:
-    """Without the days that may lie between a cancel and a resume."""
+    """The time that a run has trained, without the days that may lie between a cancel and a resume."""
     attempts = [each for each in run.attempts if each.ended or each.outcome == "running"]
     return sum(seconds_between(each.started, each.ended) for each in attempts)

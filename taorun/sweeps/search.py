@@ -2,27 +2,25 @@
 
 import json
 import warnings
-from dataclasses import asdict
 from typing import Any
 
 import optuna
+from msgspec.structs import asdict
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
-from taorun.sweeps.definition import Values
-from taorun.sweeps.design import digest
-from taorun.sweeps.ledger import Ledger, Trial
-from taorun.sweeps.metric import scores_of
-from taorun.sweeps.ranges import Range, Search
-from taorun.sweeps.standings import FINISHED, Row, direction_of, read_run, row_of
+from taorun.journal.sweep import SweepJournal, Trial, TrialResult, Values
+from taorun.sweeps.definition import Range, Search
+from taorun.sweeps.ids import digest, trial_for
+from taorun.sweeps.ranking import direction_of, read_run, row_of, scores_of
 
 STUDY_FILE = "study.log"
 _MOST_REPEATS = 100  # in a row; then the ranges are taken to hold nothing new
 
 
 class _NoLock:
-    """The sweep's own lock already admits one writer, and Optuna's would go stale under kill -9."""
+    """A lock that does nothing. The sweep has its own, and Optuna's would go stale under kill -9."""
 
     def acquire(self) -> bool:
         return True
@@ -32,11 +30,13 @@ class _NoLock:
 
 
 class Study:
-    def __init__(self, search: Search, ledger: Ledger) -> None:
-        self._search, self._ledger = search, ledger
+    """A source of trials, backed by an Optuna study in the sweep's folder."""
+
+    def __init__(self, search: Search, ranges: dict[str, Range | list[Any]], journal: SweepJournal) -> None:
+        self._search, self._ranges, self._journal = search, ranges, journal
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # that the last step falls short of `high`
-            self._space = {key: _distribution(each) for key, each in search.ranges.items()}
+            self._space = {key: _distribution(each) for key, each in self._ranges.items()}
         self._study = self._open()
         self._asked: dict[str, optuna.Trial] = {}
         self._reported: dict[str, set[int]] = {}
@@ -50,10 +50,10 @@ class Study:
                 trial = self._trial_for(past.params)
                 self._drawn[trial.id] = trial, past.params
                 told |= {trial.id} if past.state in (TrialState.COMPLETE, TrialState.PRUNED) else set()
-        ledger.enrol(trial for trial, _ in self._drawn.values())
+        journal.enrol(trial for trial, _ in self._drawn.values())
         self._unfinished: dict[str, Trial] = {}
         for trial, _ in list(self._drawn.values()):
-            if (row := row_of(trial, ledger))["outcome"] not in FINISHED:
+            if not (row := row_of(trial, journal)).is_finished:
                 self._unfinished[trial.id] = trial
             elif trial.id not in told:
                 self.claim(trial)
@@ -77,7 +77,7 @@ class Study:
                 repeats += 1
                 continue
             self._drawn[trial.id], self._asked[trial.id] = (trial, asked.params), asked
-            self._ledger.enrol([trial])
+            self._journal.enrol([trial])
             return trial
         self._is_exhausted = True
         return None
@@ -90,40 +90,40 @@ class Study:
     def is_hopeless(self, trial: Trial) -> bool:
         return self._report_scores(trial) and self._asked[trial.id].should_prune()
 
-    def settle(self, trial: Trial, result: Row) -> str | None:
+    def settle(self, trial: Trial, result: TrialResult) -> str | None:
         self._report_scores(trial)
-        asked, outcome = self._asked.pop(trial.id), result["outcome"]
-        if outcome == "succeeded" and result["metric"] is not None:
-            self._study.tell(asked, self._sign(result["metric_name"]) * result["metric"])
+        asked, outcome = self._asked.pop(trial.id), result.outcome
+        if outcome == "succeeded" and result.metric is not None:
+            self._study.tell(asked, self._sign(result.metric_name) * result.metric)
             return None
         # The sampler avoids what was pruned, but would go on drawing what merely failed.
-        is_weak = outcome in ("pruned", "does_not_fit") or result["kind"] == "nan_loss"
+        is_weak = outcome in ("pruned", "does_not_fit") or result.kind == "nan_loss"
         self._study.tell(asked, state=TrialState.PRUNED if is_weak else TrialState.FAIL)
         if outcome != "succeeded":
             return None
         return (
-            f"trial {trial.number} reported no {self._ledger.heading['metric'] or 'validation metric'}, "
+            f"trial {trial.number} reported no {self._journal.definition.metric or 'validation metric'}, "
             'so the search has nothing to go by; as the metric, give a name from its status.json, or "loss"'
         )
 
     def _open(self) -> optuna.Study:
-        search, heading = self._search, self._ledger.heading
+        search, sweep = self._search, self._journal.definition
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        path = self._ledger.folder / STUDY_FILE
+        path = self._journal.folder / STUDY_FILE
         path.touch(mode=0o600)
         # A line that a crash has torn would make all later ones unreadable.
         with path.open("r+b") as file:
             file.truncate(file.read().rfind(b"\n") + 1)
         ranges = {
-            key: asdict(each) if isinstance(each, Range) else each for key, each in search.ranges.items()
+            key: asdict(each) if isinstance(each, Range) else each for key, each in self._ranges.items()
         }
-        identity = [heading["salt"], heading["base"], heading["metric"], heading["higher_is_better"], ranges]
+        identity = [sweep.salt, sweep.base, sweep.metric, sweep.higher_is_better, ranges]
         study = optuna.create_study(
             storage=JournalStorage(JournalFileBackend(str(path), _NoLock())),  # type: ignore[arg-type]
             study_name=digest(identity)[:8],
             direction="maximize",
             pruner=optuna.pruners.MedianPruner(search.warmup_trials, search.warmup_epochs + 1)
-            if search.prunes
+            if search.prune
             else optuna.pruners.NopPruner(),
             load_if_exists=True,
         )
@@ -134,7 +134,7 @@ class Study:
         return study
 
     def _ask_at_random(self) -> optuna.Trial:
-        """Among few choices, the sampler comes back to the best one again and again."""
+        """Draws at random. Among few choices, the usual sampler comes back to the best again and again."""
         sampler, self._study.sampler = self._study.sampler, self._random
         asked = self._study.ask(self._space)
         self._study.sampler = sampler
@@ -142,19 +142,19 @@ class Study:
 
     def _trial_for(self, params: dict[str, Any]) -> Trial:
         values: Values = {}
-        for key, each in self._search.ranges.items():
+        for key, each in self._ranges.items():
             if isinstance(each, Range):
                 values[key] = params[key] if each.is_whole else float(f"{params[key]:.6g}")
             else:
                 values[key] = json.loads(params[key])
-        return self._ledger.trial_for(values)
+        return trial_for(self._journal, values)
 
     def _report_scores(self, trial: Trial) -> bool:
-        """Returns whether there was a new one, and the trial has epochs left that pruning would save."""
+        """Reports a trial's new scores. Returns whether there were any, with epochs left to prune."""
         run, reported = read_run(trial), self._reported.setdefault(trial.id, set())
         if run is None or not run.attempts:
             return False
-        scores = enumerate(scores_of(run, self._ledger.heading["metric"]), 1)
+        scores = enumerate(scores_of(run, self._journal), 1)
         new = {step: score for index, score in scores if (step := score.epoch or index) not in reported}
         for step, score in new.items():
             self._asked[trial.id].report(self._sign(score.name) * score.value, step)
@@ -162,9 +162,9 @@ class Study:
         epochs = run.attempts[-1].epochs
         return bool(new) and run.outcome == "running" and (epochs is None or max(new) < epochs)
 
-    def _sign(self, metric: str) -> int:
-        """The study always maximizes, since the metric may be known only once a trial reports it."""
-        return 1 if direction_of(metric, self._ledger.heading["higher_is_better"]) else -1
+    def _sign(self, metric: str | None) -> int:
+        """1 or -1. The study always maximizes, since the metric may be known only once it is reported."""
+        return 1 if direction_of(self._journal, metric) else -1
 
 
 def _distribution(values: Range | list[Any]) -> BaseDistribution:

@@ -3,7 +3,6 @@
 import os
 import pickle
 import shutil
-import subprocess
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -14,15 +13,17 @@ import submitit
 from submitit.core.utils import FailedJobError
 
 from taorun.errors import UsageError
-from taorun.sweeps.design import Design
-from taorun.sweeps.ledger import Ledger, Trial
-from taorun.sweeps.node import ORDER_VARIABLE, NodeJob, pack
-from taorun.sweeps.resources import Resources
-from taorun.sweeps.roles import Ending, Source
-from taorun.sweeps.standings import read_run
-from taorun.sweeps.trial import Order
+from taorun.host.programs import ask
+from taorun.journal.sweep import SweepJournal, Trial, TrialsSubmitted
+from taorun.sweeps.definition import Slurm
+from taorun.sweeps.node import SHARED_VARIABLE, NodeJob, pack
+from taorun.sweeps.plan import SweepPlan
+from taorun.sweeps.ranking import read_run
+from taorun.sweeps.scheduler import EndedTrial, TrialSource
+from taorun.sweeps.trial import SharedSettings
 
 Job = submitit.Job[Any]
+_PASSED_ON = ("partition", "account", "qos", "constraint", "mem")  # to sbatch, under the same names
 _LARGEST_ARRAY = 1000  # within Slurm's default MaxArraySize
 _SEARCHES_AT_ONCE = 4  # more would leave the search nothing to learn from
 _LONGEST_NOTICE = 120  # seconds before the time limit, for the trial to stop in
@@ -30,16 +31,18 @@ _SHORTEST_POLL, _LONGEST_POLL = 1.0, 30.0  # the controller serves the whole clu
 
 
 class SlurmPool:
-    def __init__(self, design: Design, order: Order, ledger: Ledger, resources: Resources) -> None:
-        self._ledger, self._is_local = ledger, resources.is_local
-        self._name, self._folder = f"taorun-{ledger.id}", ledger.folder / "slurm"
-        self._executor = self._make_executor(design, resources)
+    """Submits trials to Slurm, and follows them by `squeue`."""
+
+    def __init__(self, plan: SweepPlan, shared: SharedSettings, journal: SweepJournal, slurm: Slurm) -> None:
+        self._journal, self._is_local = journal, slurm.executor == "local"
+        self._name, self._folder = f"taorun-{journal.id}", journal.folder / "slurm"
+        self._executor = self._make_executor(plan, slurm)
         self._at_once = None  # an array has Slurm keep count
-        if design.definition.search or self._is_local:
-            self._at_once = resources.at_once or (1 if self._is_local else _SEARCHES_AT_ONCE)
+        if plan.definition.search or self._is_local:
+            self._at_once = slurm.at_once or (1 if self._is_local else _SEARCHES_AT_ONCE)
         self._jobs: dict[str, tuple[Trial, Job]] = {}
         self._polled_at, self._poll_every = 0.0, _SHORTEST_POLL
-        os.environ[ORDER_VARIABLE] = pack(order)
+        os.environ[SHARED_VARIABLE] = pack(shared)
 
     @property
     def running(self) -> list[Trial]:
@@ -49,23 +52,23 @@ class SlurmPool:
     def is_idle(self) -> bool:
         return not self._jobs
 
-    def recover(self, source: Source, unfinished: list[Trial]) -> None:
-        """Jobs outlive a killed sweep, which takes them up again."""
-        if self._is_local or not self._ledger.jobs:
+    def recover(self, source: TrialSource, unfinished: list[Trial]) -> None:
+        """Takes up the jobs that have outlived a killed sweep."""
+        if self._is_local or not self._journal.jobs:
             return
         if (queued := self._queued()) is None:
             raise UsageError("squeue does not answer, so the sweep's earlier jobs cannot be found; try again")
-        wanted = {trial.id for trial in self._ledger.trials}
+        wanted = {trial.id for trial in self._journal.trials}
         if dropped := [
-            job for each, job in self._ledger.jobs.items() if each not in wanted and job in queued
+            job for each, job in self._journal.jobs.items() if each not in wanted and job in queued
         ]:
             _ask_slurm("scancel", *dropped)  # nothing would ever follow or cancel them
         for trial in unfinished:
-            if (job_id := self._ledger.jobs.get(trial.id, "")) in queued:
+            if (job_id := self._journal.jobs.get(trial.id, "")) in queued:
                 source.claim(trial)
                 self._jobs[trial.id] = trial, submitit.SlurmJob(self._folder, job_id)
 
-    def fill(self, source: Source) -> Iterator[Trial]:
+    def fill(self, source: TrialSource) -> Iterator[Trial]:
         room = self._at_once - len(self._jobs) if self._at_once else 0 if self._jobs else _LARGEST_ARRAY
         trials = list(islice(iter(source.take, None), max(0, min(room, _LARGEST_ARRAY))))
         if not trials:
@@ -75,13 +78,11 @@ class SlurmPool:
         except (FailedJobError, OSError) as error:
             raise UsageError(f"Slurm refuses the jobs: {' '.join(str(error).split())}") from None
         self._jobs |= {trial.id: (trial, job) for trial, job in zip(trials, jobs, strict=True)}
-        self._ledger.write(
-            "trials_submitted", jobs={each.id: self._jobs[each.id][1].job_id for each in trials}
-        )
+        self._journal.record(TrialsSubmitted({each.id: self._jobs[each.id][1].job_id for each in trials}))
         yield from trials
 
-    def collect(self) -> list[Ending]:
-        endings = [Ending(trial, _trouble(trial, job)) for trial, job in self._gone()]
+    def collect(self) -> list[EndedTrial]:
+        endings = [EndedTrial(trial, _trouble(trial, job)) for trial, job in self._gone()]
         for ending in endings:
             del self._jobs[ending.trial.id]
         return endings
@@ -98,30 +99,30 @@ class SlurmPool:
     def retire_gpus(self, trial: Trial) -> bool:
         return True  # Slurm chooses the nodes
 
-    def _make_executor(self, design: Design, resources: Resources) -> submitit.Executor:
-        gpus = design.most_gpus if resources.gpus is None else resources.gpus
-        if 0 < gpus < design.most_gpus:
-            raise UsageError(f"gpus in [slurm] is {gpus}, but a trial needs {design.most_gpus}")
-        common = {"setup": resources.setup, "signal_delay_s": min(_LONGEST_NOTICE, resources.minutes * 15)}
+    def _make_executor(self, plan: SweepPlan, slurm: Slurm) -> submitit.Executor:
+        gpus = plan.most_gpus if slurm.gpus is None else slurm.gpus
+        if 0 < gpus < plan.most_gpus:
+            raise UsageError(f"gpus in [slurm] is {gpus}, but a trial needs {plan.most_gpus}")
+        common = {"setup": slurm.setup, "signal_delay_s": min(_LONGEST_NOTICE, slurm.minutes * 15)}
         executor: submitit.Executor
         if self._is_local:
-            executor = submitit.LocalExecutor(self._folder, resources.max_requeues)
-            executor.update_parameters(timeout_min=resources.minutes, **common)
+            executor = submitit.LocalExecutor(self._folder, slurm.max_requeues)
+            executor.update_parameters(timeout_min=slurm.minutes, **common)
             return executor
         if missing := [each for each in ("sbatch", "srun", "squeue", "scancel") if not shutil.which(each)]:
             raise UsageError(
                 f"--slurm needs `{missing[0]}` on PATH; run the sweep on the cluster's login node"
             )
-        executor = submitit.SlurmExecutor(self._folder, resources.max_requeues)
+        executor = submitit.SlurmExecutor(self._folder, slurm.max_requeues)
         executor.update_parameters(
             job_name=self._name,
-            time=resources.minutes,
+            time=slurm.minutes,
             gpus_per_node=gpus or None,
-            cpus_per_task=resources.cpus,
-            array_parallelism=resources.at_once or _LARGEST_ARRAY,
+            cpus_per_task=slurm.cpus,
+            array_parallelism=slurm.at_once or _LARGEST_ARRAY,
             additional_parameters={"requeue": True, "export": "ALL"},
             **common,
-            **resources.passed_on,
+            **{name: value for name in _PASSED_ON if (value := getattr(slurm, name))},
         )
         return executor
 
@@ -137,7 +138,7 @@ class SlurmPool:
         return gone
 
     def _queued(self) -> set[str] | None:
-        """None where Slurm does not answer, which proves nothing about the jobs."""
+        """The ids of the sweep's jobs. None where Slurm does not answer, which proves nothing."""
         listing = _ask_slurm(
             "squeue", "--noheader", "--array", "--all", "--format=%i", f"--name={self._name}"
         )
@@ -147,11 +148,8 @@ class SlurmPool:
 def _ask_slurm(*words: str) -> str | None:
     # Defaults such as SQUEUE_STATES would hide some jobs.
     env = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
-    with suppress(OSError, subprocess.SubprocessError):
-        return subprocess.run(
-            words, env=env, capture_output=True, text=True, check=True, timeout=60, start_new_session=True
-        ).stdout
-    return None
+    answer = ask(words, env=env, timeout=60)
+    return answer.output if answer.status == 0 else None
 
 
 def _trouble(trial: Trial, job: Job) -> str | None:

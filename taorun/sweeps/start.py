@@ -1,31 +1,29 @@
-"""From a sweep's definition to its standings."""
+"""`run_sweep`: from a sweep's definition to its ranking."""
 
-import importlib.util
+import secrets
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
 
-from taorun.errors import UsageError
+from msgspec import structs
+
+from taorun.config import load_catalogue
+from taorun.errors import UsageError, require_extra
 from taorun.host.console import Console
 from taorun.host.signals import Signals
-from taorun.notify import Notifier
+from taorun.journal.sweep import Ranking, SweepEnded, SweepJournal, SweepStarted, Trial
 from taorun.options import Options
-from taorun.supervisor.preparing import catalogue_for, parse_here
-from taorun.supervisor.start import masker_for
-from taorun.sweeps.conductor import Conductor, Event
+from taorun.report.wording import counted
+from taorun.supervisor.notifier import Notifier
+from taorun.supervisor.request import RunRequest
 from taorun.sweeps.definition import Definition
-from taorun.sweeps.design import Design, design_sweep, fingerprint
-from taorun.sweeps.grid import Grid
-from taorun.sweeps.ledger import Ledger, Trial, sweep_id_of
+from taorun.sweeps.ids import fingerprint, sweep_id_of, trial_for
 from taorun.sweeps.local import LocalPool
-from taorun.sweeps.metric import names_reported
-from taorun.sweeps.progress import Progress, counted_trials
-from taorun.sweeps.roles import Pool, Source
-from taorun.sweeps.standings import FINISHED, standings
-from taorun.sweeps.trial import Order
-from taorun.tao.assignments import assign
-from taorun.tao.job import load_job
+from taorun.sweeps.plan import SweepPlan, plan_sweep
+from taorun.sweeps.progress import SweepProgress
+from taorun.sweeps.ranking import names_reported, rank
+from taorun.sweeps.scheduler import Event, Grid, Pool, Scheduler, TrialSource
+from taorun.sweeps.trial import SharedSettings
 
 
 @dataclass(frozen=True)
@@ -39,66 +37,62 @@ def run_sweep(
     options: Options,
     placement: Placement,
     on_event: Callable[[Event], None] = lambda _: None,
-) -> dict[str, Any]:
-    """Raises UsageError only before a trial has started. `options` are for each trial."""
-    _check_means(definition, options, placement)
-    job = assign(load_job(parse_here(definition.command)), options.set)
-    design, masker = design_sweep(definition, job), masker_for(job, options)
-    name = options.name or definition.name
-    order = Order(name, definition.command, options._replace(reuse=definition.reuse), fingerprint(job))
-    ledger = Ledger(sweep_id_of(definition.file or masker.words([name, *definition.command])), masker)
+) -> Ranking:
+    """Runs the trials that have not finished, each with these options. Raises UsageError only before any."""
+    _check_options(definition, options, placement)
+    request = RunRequest(tuple(definition.command), options)
+    plan, masker = plan_sweep(definition, request.command, request.job), request.masker
+    name, base = options.name or definition.name, fingerprint(request.command, request.job)
+    shared = SharedSettings(name, definition.command, structs.replace(options, reuse=definition.reuse), base)
+    journal = SweepJournal(sweep_id_of(definition.file or masker.words([name, *definition.command])), masker)
     if options.dry_run:
-        _enrol(ledger, design, order)
-        return {**standings(ledger), "outcome": "pending"}
-    with Signals() as signals, closing(Console(signals, masker.text)) as console, ledger.writing():
-        pool = _pool(design, order, ledger, console, placement)
-        if ledger.heading.get("base", order.base) != order.base:
+        _record_start(journal, plan, shared)
+        return structs.replace(rank(journal), outcome="pending")
+    with Signals() as signals, closing(Console(signals, masker.text)) as console, journal.writing():
+        pool = _pool(plan, shared, journal, console, placement)
+        if journal.started and journal.definition.base != base:
             console.say(
                 "the command or the spec has changed, so earlier trials no longer count; their files stay"
             )
-        source, unfinished = _source(design, ledger, _enrol(ledger, design, order))
-        done = len(ledger.trials) - len(unfinished)
-        console.say(
-            f"sweep {ledger.id}: {counted_trials(source.waiting)} to run"
-            + f", {done} finished before" * bool(done)
-        )
+        source, unfinished = _source(definition, journal, _record_start(journal, plan, shared))
+        done = len(journal.trials) - len(unfinished)
+        before = f", {done} finished before" if done else ""
+        console.say(f"sweep {journal.id}: {counted(source.waiting, 'trial')} to run{before}")
         pool.recover(source, unfinished)
-        progress = Progress(done, has_queue=placement.slurm)
-        halt = Conductor(ledger, source, pool, progress, console, on_event).conduct()
-        sweep = _close(ledger, halt, signals.cancelled_by)
-        console.say(verdict(sweep))
+        progress = SweepProgress(done, has_queue=placement.slurm)
+        stop_reason = Scheduler(journal, source, pool, progress, console, on_event).run()
+        journal.record(_ending(journal, stop_reason, signals.cancelled_by))
+        console.say(_verdict(sweep := rank(journal)))
         return sweep
 
 
-def verdict(sweep: dict[str, Any]) -> str:
-    finished = sum(trial["outcome"] in FINISHED for trial in sweep["trials"])
-    told = {"stopped": f"stopped: {sweep['reason']}", "cancelled": "was cancelled."}.get(
-        sweep["outcome"], "is over."
+def _verdict(sweep: Ranking) -> str:
+    finished = sum(trial.is_finished for trial in sweep.trials)
+    told = {"stopped": f"stopped: {sweep.reason}", "cancelled": "was cancelled."}.get(
+        sweep.outcome, "is over."
     )
     return (
-        f"the sweep {told}\n  {finished} of {counted_trials(len(sweep['trials']))} finished; "
-        f"see taorun report {sweep['id']}, or taorun show RUN" + _ranking_note(sweep)
+        f"the sweep {told}\n  {finished} of {counted(len(sweep.trials), 'trial')} finished; "
+        f"see taorun report {sweep.id}, or taorun show RUN" + _ranking_note(sweep)
     )
 
 
-def _ranking_note(sweep: dict[str, Any]) -> str:
-    """The direction may be a guess from the metric's name, so it is said aloud."""
-    if any(trial["rank"] for trial in sweep["trials"]):
-        return (
-            f"\n  ranked by {sweep['metric']}, {'highest' if sweep['higher_is_better'] else 'lowest'} first"
-        )
-    if not (done := next((trial for trial in sweep["trials"] if trial["outcome"] == "succeeded"), None)):
+def _ranking_note(sweep: Ranking) -> str:
+    """How the trials were ranked. The direction may be a guess from the metric's name."""
+    if any(trial.rank for trial in sweep.trials):
+        return f"\n  ranked by {sweep.metric}, {'highest' if sweep.higher_is_better else 'lowest'} first"
+    if not (done := next((trial for trial in sweep.trials if trial.outcome == "succeeded"), None)):
         return ""
-    names = ", ".join(dict.fromkeys([*names_reported(done["results_dir"]), "loss"]))
+    names = ", ".join(dict.fromkeys([*names_reported(done.results_dir), "loss"]))
     return (
-        f"\n  none is ranked, since none reported {sweep['metric'] or 'a validation metric'}; "
+        f"\n  none is ranked, since none reported {sweep.metric or 'a validation metric'}; "
         f"as the sweep's metric, give one of: {names}"
     )
 
 
-def _check_means(definition: Definition, options: Options, placement: Placement) -> None:
-    """What every trial would refuse is refused here, once."""
-    catalogue_for(options)
+def _check_options(definition: Definition, options: Options, placement: Placement) -> None:
+    """Refuses, once, what every trial would refuse."""
+    load_catalogue(options)
     Notifier(options)
     if options.detach:
         raise UsageError("a sweep cannot --detach; start it with nohup and &, or in tmux")
@@ -106,61 +100,66 @@ def _check_means(definition: Definition, options: Options, placement: Placement)
         raise UsageError(
             "the sweep gives each trial its own GPUs; in place of --set on_gpus, give --gpu-pool"
         )
-    if placement.slurm and definition.resources is None:
+    if placement.slurm and definition.slurm is None:
         raise UsageError('--slurm needs a [slurm] table in the sweep file, with a time such as time = "4h"')
     if placement.slurm and (options.gpu_pool or placement.per_gpu > 1):
         raise UsageError("with --slurm it is Slurm that gives out the GPUs; drop --gpu-pool and --per-gpu")
-    extras = [("[search]", "optuna", "search")] * bool(definition.search)
-    for what, package, extra in extras + [("--slurm", "submitit", "slurm")] * placement.slurm:
-        if importlib.util.find_spec(package) is None:
-            raise UsageError(
-                f'{what} needs {package}; install taorun with its extra, as in pip install ".[{extra}]"'
-            )
+    if definition.search:
+        require_extra("[search]", "optuna", "search")
+    if placement.slurm:
+        require_extra("--slurm", "submitit", "slurm")
 
 
-def _enrol(ledger: Ledger, design: Design, order: Order) -> list[Trial]:
-    definition = design.definition
-    ledger.begin(
-        name=order.name,
-        command=definition.command,
-        base=order.base,
-        keys=definition.keys,
-        metric=definition.metric,
-        higher_is_better=definition.higher_is_better,
+def _record_start(journal: SweepJournal, plan: SweepPlan, shared: SharedSettings) -> list[Trial]:
+    """Records the sweep as it is now defined, and returns the trials that are known in advance."""
+    definition = plan.definition
+    journal.record(
+        SweepStarted(
+            shared.name,
+            tuple(definition.command),
+            tuple(definition.keys),
+            definition.metric,
+            definition.higher_is_better,
+            shared.base,
+            salt=journal.definition.salt or secrets.token_hex(8),
+        )
     )
-    trials = list({trial.id: trial for trial in map(ledger.trial_for, design.planned())}.values())
-    ledger.enrol(trials)
+    trials = list(
+        {trial.id: trial for trial in (trial_for(journal, each) for each in plan.planned())}.values()
+    )
+    journal.enrol(trials)
     return trials
 
 
-def _source(design: Design, ledger: Ledger, planned: list[Trial]) -> tuple[Source, list[Trial]]:
-    """Also gives the trials that are known and have yet to finish."""
+def _source(
+    definition: Definition, journal: SweepJournal, planned: list[Trial]
+) -> tuple[TrialSource, list[Trial]]:
+    """Where the trials come from, and those that are known and have yet to finish."""
     study = None
-    if search := design.definition.search:
+    if definition.search:
         from taorun.sweeps.search import Study
 
-        study = Study(search, ledger)
-    finished = {row["number"] for row in standings(ledger)["trials"] if row["outcome"] in FINISHED}
-    unfinished = [trial for trial in planned or ledger.trials if trial.number not in finished]
+        study = Study(definition.search, definition.ranges, journal)
+    finished = {row.number for row in rank(journal).trials if row.is_finished}
+    unfinished = [trial for trial in planned or journal.trials if trial.number not in finished]
     return study or Grid(unfinished), unfinished
 
 
-def _pool(design: Design, order: Order, ledger: Ledger, console: Console, placement: Placement) -> Pool:
-    if placement.slurm and (resources := design.definition.resources):
+def _pool(
+    plan: SweepPlan, shared: SharedSettings, journal: SweepJournal, console: Console, placement: Placement
+) -> Pool:
+    if placement.slurm and (slurm := plan.definition.slurm):
         from taorun.sweeps.slurm import SlurmPool
 
-        return SlurmPool(design, order, ledger, resources)
-    return LocalPool(design, order, ledger, console, placement.per_gpu)
+        return SlurmPool(plan, shared, journal, slurm)
+    return LocalPool(plan, shared, journal, console, placement.per_gpu)
 
 
-def _close(ledger: Ledger, halt: str | None, signal_number: int | None) -> dict[str, Any]:
+def _ending(journal: SweepJournal, stop_reason: str | None, signal_number: int | None) -> SweepEnded:
     if signal_number:
-        outcome, exit_status, halt = "cancelled", 128 + signal_number, None
-    elif halt:
-        outcome, exit_status = "stopped", 1
-    elif all(row["outcome"] in FINISHED for row in standings(ledger)["trials"]):
-        outcome, exit_status = "succeeded", 0
-    else:
-        outcome, exit_status, halt = "gave_up", 3, "some trials did not finish"
-    ledger.write("sweep_ended", outcome=outcome, exit_status=exit_status, reason=halt)
-    return standings(ledger)
+        return SweepEnded("cancelled", 128 + signal_number)
+    if stop_reason:
+        return SweepEnded("stopped", 1, stop_reason)
+    if all(row.is_finished for row in rank(journal).trials):
+        return SweepEnded("succeeded", 0)
+    return SweepEnded("gave_up", 3, "some trials did not finish")

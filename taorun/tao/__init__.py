@@ -1,1 +1,1 @@
-"""What is known of TAO: command lines, networks, specs and mounts."""
+"""What taorun knows of TAO: its networks, a job's settings, and what a job leaves in its results folder."""

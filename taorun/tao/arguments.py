@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from taorun.spec import Value
 
@@ -31,7 +31,8 @@ _FLAG = re.compile(r"--?[A-Za-z]")
 _OVERRIDE = re.compile(r"(\+{0,2})([A-Za-z_][\w.]*)=(.*)", re.DOTALL)
 
 
-class _Use(NamedTuple):
+@dataclass(frozen=True)
+class _Use:
     """One flag or override, as typed."""
 
     name: str
@@ -42,7 +43,8 @@ class _Use(NamedTuple):
     values: tuple[str, ...]
 
 
-class Arguments(NamedTuple):
+@dataclass(frozen=True)
+class Arguments:
     words: tuple[str, ...]
 
     def has(self, name: str) -> bool:
@@ -76,7 +78,7 @@ class Arguments(NamedTuple):
         return [use.name for use in self._uses() if use.name not in FLAGS]
 
     def set(self, name: str, value: Value) -> "Arguments":
-        """Replaces every use, since TAO reads the first in places and the last in others. None removes."""
+        """The arguments with a new value; None removes it. Every use changes, as TAO may read any."""
         uses = self._uses_of(name)
         words = list(self.words)
         for use in reversed(uses):

@@ -1,9 +1,14 @@
 """Which GPUs a job asks for. Releases spell that as flags, as overrides or in the spec."""
 
-from collections.abc import Iterator
+from __future__ import annotations
 
-from taorun.tao.edit import Edit, edit
-from taorun.tao.job import Job
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from taorun.tao.settings import Edit
+
+if TYPE_CHECKING:
+    from taorun.tao.job import Job
 
 GPU_COUNTS = ("--gpus", "train.num_gpus", "num_gpus", "trainer.gpus")
 GPU_LISTS = ("--gpu_index", "train.gpu_ids", "gpu_ids")
@@ -19,17 +24,17 @@ def typed_gpus(job: Job) -> tuple[int, ...]:
 
 
 def gpu_edits(job: Job, gpus: tuple[int, ...]) -> Iterator[Edit]:
-    """Keeps every count, every list and the number of ranks in step."""
+    """The edits that put a job on these GPUs: every count, every list and the number of ranks."""
     counts, lists = _settings(job)
     for setting in counts:
-        yield edit(job, "gpus", setting, len(gpus))
+        yield job.edit(setting, len(gpus))
     for setting in lists:
-        yield edit(job, "gpus", setting, list(gpus))
+        yield job.edit(setting, list(gpus))
     if not lists and gpus != tuple(range(len(gpus))) and (added := _list_to_add(job)):
         beside_count = added.startswith("-") or any(map(job.arguments.has, counts))
-        yield Edit("gpus", "arguments" if beside_count else "spec", added, None, list(gpus))
+        yield Edit("arguments" if beside_count else "spec", added, None, list(gpus))
     if (ranks := job.count("-np")) and ranks > len(gpus):
-        yield edit(job, "gpus", "-np", len(gpus))
+        yield job.edit("-np", len(gpus))
 
 
 def can_choose_gpus(job: Job) -> bool:

@@ -1,100 +1,60 @@
-"""A training command together with its spec: what each setting is, and where it is kept."""
+"""A training job: which of its settings are the batch, the results folder and so on, by its network."""
 
+import os
 import re
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from taorun.lazy import lazy_pattern
-from taorun.spec import Leaf, Spec, SpecError, Value, read_spec
+from taorun.errors import reason_of
+from taorun.plan import Plan
+from taorun.spec import Spec, SpecError, Value, read_spec
 from taorun.tao.arguments import Arguments
-from taorun.tao.command import Command
-from taorun.tao.edit import Edit, edited_arguments, edited_spec
+from taorun.tao.gpus import typed_gpus
 from taorun.tao.networks import Network, find_network
+from taorun.tao.settings import Edit, Settings
 from taorun.tao.site import Site
 
-_BATCH_NAMES = lazy_pattern(r"(train_|eval_|val_)?batch_size(_per_gpu)?|samples_per_gpu")
-_VALIDATION = lazy_pattern(r"(^|[._])(e?val|validate|validation|evaluation)[._]")
-_OTHER_ACTIONS = lazy_pattern(
-    r"(^|[._])(evaluat(e|or)|test|infer|inference|export|trt|prune|calibration)[._]"
-)
+# What each value that means mixed precision becomes with that off.
+FULL_PRECISION: dict[Value, Value] = {
+    True: False,
+    "fp16": "fp32",
+    "bf16": "fp32",
+    "16-mixed": "32-true",
+    "bf16-mixed": "32-true",
+    16: 32,
+}
+_BATCH_NAMES = re.compile(r"(train_|eval_|val_)?batch_size(_per_gpu)?|samples_per_gpu")
+_VALIDATION = re.compile(r"(^|[._])(e?val|validate|validation|evaluation)[._]")
+_OTHER_ACTIONS = re.compile(r"(^|[._])(evaluat(e|or)|test|infer|inference|export|trt|prune|calibration)[._]")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Job:
-    command: Command
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Job(Settings):
+    """`NET train ARGUMENTS` with its spec, its network's profile and what it sees of the machine."""
+
     network: Network
-    spec: Spec | None = None
+    site: Site
     spec_path: Path | None = None  # on the host
     trouble: str | None = None  # why there is no spec
-    presets: tuple[Edit, ...] = ()  # how it differs from the command and the file; `spec` holds them already
-    pinned: frozenset[str] = frozenset()  # the settings that no remedy may change
-
-    @property
-    def site(self) -> Site:
-        return self.command.site
+    raw_data: tuple[tuple[str, str], ...] = ()  # the image and label folders behind each data source
+    raw_data_trouble: str | None = None  # why those cannot be told
 
     @cached_property
-    def arguments(self) -> Arguments:
-        return edited_arguments(self.command.arguments, self.presets)
-
-    def with_edits(self, edits: Sequence[Edit]) -> "Job":
-        """The job as if it had been typed with these values."""
-        changes = [edit for edit in edits if edit.new != edit.old]
-        return replace(self, spec=edited_spec(self.spec, changes), presets=(*self.presets, *changes))
-
-    def value(self, setting: str) -> Value:
-        """A flag, or a path in the spec, where a Hydra override wins."""
-        if setting.startswith("-"):
-            return self.arguments.get(setting)
-        value = self.arguments.get(setting)
-        if self._overridden_spec and (not self.arguments.has(setting) or "${" in str(value)):
-            value = self._overridden_spec.get(setting)
-        return None if value in ("???", "") else value
-
-    def number(self, setting: str | None) -> float | None:
-        value = self.value(setting) if setting else None
-        if isinstance(value, str):  # a quoted number
-            for kind in (int, float):
-                with suppress(ValueError):
-                    return kind(value)
-        return value if isinstance(value, int | float) and not isinstance(value, bool) else None
-
-    def count(self, setting: str | None) -> int | None:
-        number = self.number(setting)
-        return number if isinstance(number, int) else None
-
-    def text(self, setting: str | None) -> str | None:
-        value = self.value(setting) if setting else None
-        return None if value is None else str(value)
-
-    def is_true(self, setting: str | None) -> bool:
-        return (self.text(setting) or "").lower() in ("true", "t", "1")
-
-    def held(self, settings: Iterable[str]) -> list[str]:
-        """Those of the settings that the job gives a value, with `*` and `{task}` filled in."""
-        found = []
-        for setting in map(self.filled_in, settings):
-            if "*" in setting:
-                pattern = re.escape(setting).replace(r"\*", r"\w+")
-                found += [leaf.path for leaf in self.leaves if re.fullmatch(pattern, leaf.path)]
-            elif self.value(setting) is not None:
-                found.append(setting)
-        return found
-
-    def can_set(self, setting: str | None) -> bool:
-        """Whether the setting fits this job's release, going by the blocks that its spec holds."""
-        if setting is None:
-            return False
-        if setting.startswith("-") or self.arguments.has(setting):
-            return True
-        return self.spec is not None and ("." not in setting or self.spec.has(setting.split(".")[0]))
-
-    @cached_property
-    def leaves(self) -> list[Leaf]:
-        return list(self.spec.leaves()) if self.spec else []
+    def plan(self) -> Plan:
+        """The job's own settings, with no remedy applied."""
+        network = self.network
+        can_accumulate = self.can_set(network.accumulation) and not self.is_pinned(network.accumulation)
+        accumulates = network.accumulates_by_itself or can_accumulate
+        return Plan(
+            batch=self.count(self.batch_setting) or (network.default_batch if self.batch_setting else None),
+            eval_batch=self.count(self.eval_batch_setting),
+            accumulation=(self.count(network.accumulation) or 1) if accumulates else None,
+            gpus=typed_gpus(self),
+            workers=max(self.workers.values(), default=None),
+            shm_bytes=self.site.shm_bytes,
+        )
 
     @cached_property
     def batch_setting(self) -> str | None:
@@ -116,6 +76,36 @@ class Job:
         return shaped[0] if len(shaped) == 1 else None
 
     @cached_property
+    def workers(self) -> dict[str, int]:
+        """The number of loader workers, by each setting that counts."""
+        network = self.network
+        if network.workers_ignored_with and self.value(network.workers_ignored_with):
+            return {}
+        has_default = self.spec and (network.default_workers or network.workers_follow_cpus)
+        usual = [self.filled_in(setting) for setting in network.workers[:1] if has_default]
+        settings = self.held(network.workers) or list(filter(self.can_set, usual))
+        return {setting: self._workers_in(setting) for setting in settings}
+
+    @cached_property
+    def rates(self) -> dict[str, float]:
+        """The learning rates, by their settings."""
+        return {setting: rate for setting in self.held(self.network.rates) if (rate := self.number(setting))}
+
+    @cached_property
+    def mixed_precision(self) -> dict[str, Value]:
+        """The settings that turn mixed precision on, with their values."""
+        network = self.network
+        values = {setting: self.value(setting) for setting in self.held(network.amp)}
+        if not values and network.default_amp and self.can_set(network.amp[0]):
+            return {network.amp[0]: network.default_amp}
+        mixed = [str(each) for each in FULL_PRECISION]
+        return {name: value for name, value in values.items() if self.is_true(name) or str(value) in mixed}
+
+    @property
+    def uses_dali(self) -> bool:
+        return self.network.dali and self.value("dataset_config.data_sources.tfrecords_path") is not None
+
+    @cached_property
     def results_setting(self) -> str | None:
         return next(iter(self.held(self.network.results)), None)
 
@@ -130,26 +120,44 @@ class Job:
 
     @cached_property
     def resume_setting(self) -> str | None:
-        """The one that names a checkpoint to go on from, if this job's release has it."""
+        """The setting that names a checkpoint to go on from, if this job's release has it."""
         setting = self.network.resume
         if setting and self.network.resume_only_if_held:
             return setting if self.arguments.has(setting) or (self.spec and self.spec.has(setting)) else None
         return setting if self.can_set(setting) else None
 
     @property
+    def can_resume(self) -> bool:
+        return self.network.resumes_by_itself or self.resume_setting is not None
+
+    @property
+    def can_warm_start(self) -> bool:
+        """Whether it can begin its schedule from saved weights."""
+        return self.can_set(self.network.weights) and not self.text(self.network.pruned)
+
+    @property
     def schedule_counts_steps(self) -> bool:
-        """A resume restores the step, so such a schedule is bent by a new number of steps per epoch."""
+        """Whether a resume with a new number of steps per epoch would bend the schedule."""
         network = self.network
         if network.counts_steps or self.held(network.steps):
             return True
         schedule = network.step_schedule
         return bool(schedule) and (self.text(schedule[0]) or "").lower() in schedule[1:]
 
+    def env_edit(self, name: str, value: str) -> Edit:
+        """The edit that sets a variable for the job."""
+        return Edit("env", name, self.site.env.get(name), value)
+
     def to_host(self, path: str | None) -> Path | None:
         return self.site.to_host(path) if path else None
 
-    def filled_in(self, setting: str) -> str:
-        return setting.replace("{task}", self.text("task") or "segment")
+    def _workers_in(self, setting: str) -> int:
+        network, given = self.network, self.count(setting)
+        if given or (given == 0 and network.uses_hydra):  # in protobuf, 0 means "the default"
+            return given
+        if network.workers_follow_cpus and not self.uses_dali:
+            return max(1, (os.cpu_count() or 1) - 1)
+        return network.default_workers or 0
 
     @cached_property
     def _batches(self) -> list[str]:
@@ -163,45 +171,34 @@ class Job:
             and self.count(path)
         ]
 
-    @cached_property
-    def _overridden_spec(self) -> Spec | None:
-        """The spec with those overrides that a `${...}` can lead to or from."""
-        spec = self.spec
-        if spec is None or spec.syntax != "yaml":
-            return spec
-        for key in self.arguments.overrides():
-            value = self.arguments.get(key)
-            if key.rpartition(".")[2].encode() + b"}" in spec.data or "${" in str(value):
-                with suppress(SpecError):
-                    spec = spec.set(key, value)
-        return spec
 
-
-def load_job(command: Command) -> Job:
-    """Never fails: a spec that cannot be read only puts remedies out of reach."""
-    typed = str(command.arguments.get("-e") or "")
-    path = command.site.to_host(typed)
+def load_job(words: Sequence[str], site: Site) -> Job:
+    """The job that `NET train ARGUMENTS` is. A spec that cannot be read only puts remedies out of reach."""
+    arguments = Arguments(tuple(words[2:]))
+    typed = str(arguments.get("-e") or "")
+    path = site.to_host(typed)
     spec, trouble = None, None
-    if command.trouble:
-        trouble = command.trouble
+    if site.trouble:
+        trouble = site.trouble
     elif not typed:
         trouble = "the command names no spec (-e)"
     elif path is None:
-        trouble = f"the spec {typed} {_why_unseen(typed, command.site)}"
+        trouble = f"the spec {typed} {_why_unseen(typed, site)}"
     else:
         try:
             spec = read_spec(path)
         except (OSError, SpecError) as error:
-            trouble = f"cannot read the spec {path}: {getattr(error, 'strerror', error)}"
+            trouble = f"cannot read the spec {path}: {reason_of(error)}"
     is_yaml = spec.syntax == "yaml" if spec else typed.endswith((".yaml", ".yml"))
-    network = find_network(command.network, yaml_spec=is_yaml, has=partial(_holds, command, spec))
-    return Job(command, network, spec, path, trouble)
+    name = Path(words[0]).name if words else ""
+    network = find_network(name, yaml_spec=is_yaml, has=partial(_holds, arguments, spec))
+    return Job(arguments=arguments, spec=spec, network=network, site=site, spec_path=path, trouble=trouble)
 
 
-def _holds(command: Command, spec: Spec | None, sign: str) -> bool:
+def _holds(arguments: Arguments, spec: Spec | None, sign: str) -> bool:
     key, _, value = sign.partition("=")
     if value:
-        return value == (command.arguments.get(key) or (spec and spec.get(key)))
+        return value == (arguments.get(key) or (spec and spec.get(key)))
     return bool(spec and spec.has(key))
 
 

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+import msgspec
 
 from taorun.files import read_toml
 
 Settings = tuple[str, ...]
 
 
-class Network(NamedTuple):
+class Network(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Where a network keeps things. Of several settings, those that the job holds are used."""
 
     name: str
@@ -55,7 +57,7 @@ class Network(NamedTuple):
     resume_epoch: str | None = None  # takes the next epoch's number
     resume_switch: str | None = None
     resume_clears: Settings = ()
-    resume_needs_same: Settings = ()  # of "batch", "gpus", "rate" and "effective_batch"
+    resume_needs_same: tuple[Literal["batch", "gpus", "rate", "effective_batch"], ...] = ()
     weights: str | None = None  # takes weights to start from, at the first epoch
     weights_switch: str | None = None
     weights_clears: Settings = ()
@@ -69,9 +71,14 @@ class Network(NamedTuple):
 
 
 def find_network(name: str, *, yaml_spec: bool, has: Callable[[str], bool] = lambda _: False) -> Network:
-    """`has` takes `KEY` or `KEY=VALUE`. An unknown network gets what is common to its kind of spec."""
+    """A network's profile. An unknown network gets what is common to its kind of spec.
+
+    `has` tells whether the job holds a `KEY` or a `KEY=VALUE`, by which variants are told apart.
+    """
     if name not in known_networks():
-        return _build(name, "lightning" if yaml_spec else "tf1")._replace(default_workers=None)
+        return msgspec.structs.replace(
+            _build(name, "lightning" if yaml_spec else "tf1"), default_workers=None
+        )
     variants = _tables()["networks"][name].get("variants", {})
     return _build(name, next((entry for sign, entry in variants.items() if has(sign)), name))
 
@@ -86,8 +93,7 @@ def _build(name: str, entry: str) -> Network:
     while parent := fields.pop("like", None):
         fields = {**entries[parent], **fields}
     fields.pop("variants", None)
-    fields = {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()}
-    return Network(name, **fields)
+    return msgspec.convert({**fields, "name": name}, Network)
 
 
 @cache

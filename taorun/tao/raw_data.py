@@ -1,38 +1,47 @@
 """The image and label folders behind TFRecords: reading those instead is how DALI is turned off."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 from taorun.spec import Spec, SpecError, read_spec
-from taorun.tao.edit import Edit, edit
 from taorun.tao.job import Job
+from taorun.tao.settings import Edit
 
-SOURCES = "dataset_config.data_sources"
+_SOURCES = "dataset_config.data_sources"
 _ASK = "give --raw-data IMAGES LABELS"
 _MOST_NEIGHBOURS = 500
 _LARGEST_CONVERSION_SPEC = 100_000
 
 
 class NoRawDataError(Exception):
-    """Says why, and what is needed."""
+    """The folders cannot be told. The message says why, and what to give."""
 
 
-class RawData(NamedTuple):
-    """Both as the job sees them."""
+@dataclass(frozen=True)
+class RawData:
+    """A data source's two folders, as the job sees them."""
 
     images: str
     labels: str
 
 
-def uses_dali(job: Job) -> bool:
-    return job.network.dali and job.value(f"{SOURCES}.tfrecords_path") is not None
+def with_raw_data(job: Job, given: tuple[str, ...] | None) -> Job:
+    """The job with the folders that it would read with DALI off, or with why they cannot be told."""
+    if not job.uses_dali:
+        return job
+    try:
+        return replace(job, raw_data=tuple(map(astuple, _find_raw_data(job, given))))
+    except NoRawDataError as error:
+        return replace(job, raw_data_trouble=str(error))
+    except OSError as error:
+        return replace(job, raw_data_trouble=f"cannot read {error.filename}; {_ASK}")
 
 
-def find_raw_data(job: Job, given: tuple[str, ...] | None) -> list[RawData]:
+def _find_raw_data(job: Job, given: tuple[str, ...] | None) -> list[RawData]:
     """One pair of folders for each of the spec's data sources."""
     sources = _sources(job)
     if given:
@@ -45,18 +54,19 @@ def find_raw_data(job: Job, given: tuple[str, ...] | None) -> list[RawData]:
     return found
 
 
-def dali_edits(job: Job, raw_data: Sequence[RawData]) -> Iterator[Edit]:
-    for source, folders in zip(_sources(job), raw_data, strict=True):
-        yield edit(job, "dali", f"{source}.image_directory_path", folders.images)
-        yield edit(job, "dali", f"{source}.label_directory_path", folders.labels)
-        yield edit(job, "dali", f"{source}.tfrecords_path", None)
+def raw_data_edits(job: Job) -> Iterator[Edit]:
+    """The edits that make a job read its folders, and not its TFRecords."""
+    for source, (images, labels) in zip(_sources(job), job.raw_data, strict=False):
+        yield job.edit(f"{source}.image_directory_path", images)
+        yield job.edit(f"{source}.label_directory_path", labels)
+        yield job.edit(f"{source}.tfrecords_path", None)
     # DALI keeps occluded boxes whatever this says; the plain loader would drop them.
-    yield edit(job, "dali", "dataset_config.include_difficult_in_training", True)
+    yield job.edit("dataset_config.include_difficult_in_training", True)
 
 
 def _sources(job: Job) -> list[str]:
-    count = job.spec.count(SOURCES) if job.spec else 0
-    return [SOURCES] if count == 1 else [f"{SOURCES}[{index}]" for index in range(count)]
+    count = job.spec.count(_SOURCES) if job.spec else 0
+    return [_SOURCES] if count == 1 else [f"{_SOURCES}[{index}]" for index in range(count)]
 
 
 def _as_job_sees(job: Job, folder: str) -> str:

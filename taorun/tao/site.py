@@ -1,36 +1,39 @@
-"""The world as a command sees it: its files, its environment and its GPUs."""
+"""The files, environment and GPUs that a command sees, on the host or in a container."""
 
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
-
-from taorun.tao.shell import is_unresolved
 
 DOCKER_DEFAULT_SHM = 64 << 20
 
 
-class Mount(NamedTuple):
+@dataclass(frozen=True)
+class Mount:
     source: Path | None  # None for a named volume, whose files the host cannot see
     destination: str
 
 
-class Site(NamedTuple):
+@dataclass(frozen=True)
+class Site:
+    """A command's view of the machine: its variables, folder, mounts and GPUs."""
+
     env: Mapping[str, str]
     cwd: str | None  # None where only the image knows
     mounts: tuple[Mount, ...] | None = None  # None outside a container that taorun starts
     shm_bytes: int | None = None  # None where taorun cannot change it
     devices: tuple[str, ...] | None = None  # the host's GPUs that were passed in; None for all
     has_engine: bool = True  # Apptainer and Enroot have none
+    trouble: str | None = None  # why taorun cannot tell or change what the container gets
 
     @property
     def in_container(self) -> bool:
-        """One that an engine runs, out of reach of the command that started it."""
+        """Whether a container engine runs the command, so that its processes are not taorun's children."""
         return self.mounts is not None and self.has_engine
 
     def with_env(self, variables: Mapping[str, str]) -> "Site":
-        return self._replace(env={**self.env, **variables})
+        return replace(self, env={**self.env, **variables})
 
     def to_host(self, path: str) -> Path | None:
         """Where the host has one of the job's paths, or None if nowhere that can be told."""
@@ -61,7 +64,12 @@ class Site(NamedTuple):
         return None
 
 
+def is_unresolved(word: str) -> bool:
+    """Whether a word holds a variable or a command, which only the job's shell can work out."""
+    return "$" in word or "`" in word
+
+
 def size_in_bytes(size: object) -> int | None:
-    """Docker's sizes: 16G, 512m, 1gb, or a number of bytes."""
+    """A size as Docker spells it: 16G, 512m, 1gb, or a number of bytes."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt]?)i?b?", str(size).lower())
     return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")) if match else None

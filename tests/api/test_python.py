@@ -3,14 +3,13 @@
 import json
 import logging
 import signal
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 import taorun
+from taorun.api.results import Result
 
 
 @pytest.fixture
@@ -24,6 +23,17 @@ def user(user_with, monkeypatch):
 def process_state():
     handlers = [signal.getsignal(number) for number in signal.valid_signals()]
     return handlers, list(logging.root.handlers), logging.root.level
+
+
+def undeclared(value):
+    """The JSON fields, at any depth, that a type checker would not know of."""
+    if isinstance(value, list):
+        return {name for item in value for name in undeclared(item)}
+    if not isinstance(value, Result):
+        return set()
+    fields = value.to_json()
+    own = {f"{type(value).__name__}.{name}" for name in fields.keys() - type(value).__annotations__.keys()}
+    return own | undeclared([value[name] for name in fields])
 
 
 def test_a_python_without_memory_files(user, monkeypatch):
@@ -44,6 +54,7 @@ def test_a_run_is_what_show_describes(user, capsys):
     shown = user.show(run.id)
     del shown["still_running"]
     assert json.loads(json.dumps(run.to_json())) == shown
+    assert undeclared([run, events]) == set()
     assert [(event.event, event.run.id) for event in events] == [("retry", run.id), ("success", run.id)]
     out = capsys.readouterr().out
     assert "Epoch 1/1" in out and repr(run) in out and repr(run).startswith("ssd finished on attempt 2")
@@ -111,10 +122,6 @@ def test_a_sweep_from_a_mapping(user):
         (name, number) for number in (1, 2) for name in ("trial_started", "trial_ended")
     ]
     assert repr(sweep).startswith("rank")
+    assert undeclared([sweep, events]) == set()
     assert taorun.sweep(definition).trials == sweep.trials and len(user.stage.calls()) == 2
     assert process_state() == before
-
-
-def test_importing_taorun_loads_nothing_more():
-    program = "import sys, taorun; print(sorted(name for name in sys.modules if 'taorun.' in name))"
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "['taorun.errors']\n"

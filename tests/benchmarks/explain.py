@@ -1,6 +1,5 @@
 """`taorun explain` on 1 GB against `grep -F -f` with the signatures' literals."""
 
-import os
 import re
 from statistics import median
 
@@ -25,14 +24,9 @@ def main():
             machine.fill(training_output(), megabytes)
             grep = ["grep", "-c", "-F", "-f", "literals", "data"]
             explain = [*TAORUN, "explain", "data"]
-            one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0))), *explain]
-            rounds = [
-                (machine.seconds(grep, statuses=(0, 1)), machine.seconds(one_core), machine.seconds(explain))
-                for _ in range(5)
-            ]
-            peer, alone, ours = (megabytes / median(times) for times in zip(*rounds, strict=True))
+            rounds = [(machine.seconds(grep, statuses=(0, 1)), machine.seconds(explain)) for _ in range(5)]
+            peer, ours = (megabytes / median(times) for times in zip(*rounds, strict=True))
             report(f"explain, {megabytes} MB, against grep -F -f", ours, peer, "MB/s")
-            report("  held to one core", alone, peer, "MB/s")
             report("  peak memory", machine.peak_mb(), unit="MB")
 
 

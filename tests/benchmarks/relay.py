@@ -3,7 +3,6 @@
 import filecmp
 import json
 import random
-import sys
 from statistics import median
 
 from taorun.diagnose import Catalogue
@@ -11,27 +10,6 @@ from tests.benchmarks.bench import MB, SCRIPT, SUPERVISED, TAORUN, bench, report
 from tests.benchmarks.explain import literals
 
 ROUNDS = 3
-# The least that any Python relay with these signatures must do: read, write twice, and one RE2 pass.
-BARE_LOOP = """
-import os, pty, sys, tty
-from taorun.diagnose import Catalogue
-pid, terminal = pty.fork()
-if not pid:
-    tty.setraw(1)
-    os.execvp("net", ["net"])
-log = os.open("log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
-trigger, batch = Catalogue().trigger, bytearray()
-try:
-    while chunk := os.read(terminal, 65536):
-        batch += chunk
-        if len(batch) > 65536:
-            os.write(1, batch), os.write(log, batch)
-            if "search" in sys.argv:
-                trigger.search(batch)
-            batch.clear()
-except OSError:
-    pass
-"""
 
 
 def near_misses():
@@ -73,16 +51,12 @@ def throughput(machine, megabytes):
             megabytes / machine.seconds(SCRIPT),
             speed(machine, megabytes),
             speed(machine, megabytes, "--config", "more.toml"),
-            megabytes / machine.seconds([sys.executable, "-c", BARE_LOOP, "search"]),
-            megabytes / machine.seconds([sys.executable, "-c", BARE_LOOP]),
         )
         for _ in range(3 * ROUNDS)
     ]
-    peer, ours, tenfold, searching, copying = map(median, zip(*rounds, strict=True))
+    peer, ours, tenfold = map(median, zip(*rounds, strict=True))
     report(f"relay of training output, {megabytes} MB", ours, peer, "MB/s")
     report("  with ten times the signatures, against the above", tenfold, ours, "MB/s")
-    report("  a bare Python loop with one RE2 pass", searching, peer, "MB/s")
-    report("  the same loop without RE2", copying, peer, "MB/s")
 
 
 def compare(machine, what, block, megabytes):

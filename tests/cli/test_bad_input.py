@@ -9,7 +9,7 @@ REFUSALS = {
     "unknown option": (["--max-atempts", "2", "ssd", "train"], "did you mean --max-attempts?"),
     "TAO's option first": (["-kSECRET", "ssd", "train"], "unknown option -k;"),
     "bad number": (["--min-batch", "eight", "ssd", "train"], '--min-batch is "eight"; give a whole number'),
-    "bad remedy": (["--deny", "bach", "ssd", "train"], "choose from batch, dali"),
+    "bad remedy": (["--deny", "bach", "ssd", "train"], "choose from amp, batch, dali"),
     "no value": (["--grace"], "--grace needs SECONDS"),
     "no config": (["--config", "none.toml", "ssd", "train"], "none.toml: No such file"),
     "no tao": (["dino", "train"], "neither `tao` nor `dino` is on PATH"),
@@ -63,7 +63,7 @@ def test_a_spec_that_cannot_be_read_is_named_and_the_job_runs(user_with, content
     done = user.run("ssd", "train", "-e", "spec.txt")
     assert (done.returncode, done.stdout) == (0, b"ran")
     assert said in done.stderr
-    assert "without these remedies: batch, lr, dali" in done.stderr
+    assert "without these remedies: batch, workers, lr, dali" in done.stderr
 
 
 def test_a_host_path_is_named_as_the_container_would_see_it(user_with):

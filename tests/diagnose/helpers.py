@@ -1,5 +1,4 @@
-from taorun.diagnose import Catalogue
-from taorun.diagnose.scanner import Scanner
+from taorun.diagnose import Catalogue, Scanner
 
 CATALOGUE = Catalogue()
 OOM = "RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB\n"

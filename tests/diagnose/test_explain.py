@@ -1,13 +1,12 @@
 import gzip
 import io
 import json
-from unittest.mock import Mock
+import random
+import tracemalloc
 
 import pytest
 
-from taorun.diagnose import Evidence, notebook
-from taorun.diagnose.explain import explain_stream
-from taorun.diagnose.logfile import LogError
+from taorun.diagnose import Evidence, LogError, explain_stream
 from tests.diagnose.helpers import CATALOGUE, OOM, steps
 
 # Both the progress and the message need the start of their lines.
@@ -47,6 +46,10 @@ FORMS = {
     "CRLF": LOG.replace("\n", "\r\n").encode(),
     **{name: LOG.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
     "no-break spaces": LOG.replace(" ", "\xa0").encode(),
+    "big-endian UTF-16": ("\ufeff" + LOG).encode("utf-16-be"),
+    "big-endian UTF-32": ("\ufeff" + LOG).encode("utf-32-be"),
+    "Latin-1": b"gr\xf6\xdfe " + LOG.encode(),
+    "emptied by logrotate": bytes(300_000) + LOG.encode(),
     "gzip": gzip.compress(LOG.encode()),
     "gzip, joined and padded": gzip.compress(LOG[:50].encode()) + gzip.compress(LOG[50:].encode()) + bytes(9),
     "gzip, cut short": gzip.compress(LOG.encode())[:-8],
@@ -68,12 +71,21 @@ def test_every_form_reads_alike(data):
     assert (diagnosis.kind, diagnosis.evidence) == ("host_oom", (Evidence(10, "Killed"),))
 
 
-def test_gzip_that_unpacks_to_many_chunks():
-    assert explain(gzip.compress(b"line\n" * 300_000 + OOM.encode())).evidence[0].line == 300_001
-
-
 def test_an_empty_log_just_ends():
     assert explain(b"").outcome == "unknown"
+
+
+@pytest.mark.parametrize("cut", [0, 8], ids=["whole", "cut short"])
+def test_a_big_packed_log_is_read_to_its_last_line_in_flat_memory(cut):
+    text = "".join(f"Loaded image {n}\r\n" for n in range(10_000)) * 50 + OOM
+    packed = gzip.compress(text.encode("utf-16"), compresslevel=1)
+    log = io.BytesIO(packed[: len(packed) - cut])
+    tracemalloc.start()
+    diagnosis = explain_stream(log, CATALOGUE)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert diagnosis.evidence == (Evidence(500_001, OOM.strip()),)
+    assert peak < 4_000_000
 
 
 def test_a_notebook_is_judged_by_its_first_failed_tao_cell():
@@ -93,11 +105,13 @@ def test_a_notebook_that_trained_succeeded():
     ("data", "reason"),
     [
         (b"\x1f\x8b" + b"junk" * 9, "damaged gzip"),
+        (gzip.compress(random.Random(1).randbytes(50_000))[:-8] + b"bad sum!", "damaged gzip"),
         (b"PK\x03\x04", "zip archive"),
         (b'{"cells": [', "not valid JSON"),
         (b'{"cells": [3]}', "format 4"),
         (ipynb(("!tao ssd train", [])), "no saved output"),
     ],
+    ids=["gzip header", "gzip checksum", "zip", "cut notebook", "odd notebook", "unrun notebook"],
 )
 def test_what_is_no_log_is_refused(data, reason):
     with pytest.raises(LogError, match=reason):
@@ -105,17 +119,12 @@ def test_what_is_no_log_is_refused(data, reason):
 
 
 def test_a_notebook_over_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(notebook, "MAX_NOTEBOOK_MB", 0)
+    monkeypatch.setattr("taorun.diagnose.explain.MAX_NOTEBOOK_MB", 0)
     with pytest.raises(LogError, match="over 0 MB"):
         explain(FORMS["notebook"])
 
 
-@pytest.mark.parametrize("has_threads", [True, False])
-def test_a_long_log_is_read_whole_and_in_order(has_threads, monkeypatch):
-    if not has_threads:
-        monkeypatch.setattr(
-            "threading.Thread.start", Mock(side_effect=RuntimeError("can't start new thread"))
-        )
+def test_a_long_log_is_read_whole_and_in_order():
     survived = "".join(f"Epoch {epoch}/99\n{OOM}{steps(1, 9000)}" for epoch in range(1, 13))
     diagnosis = explain_stream(io.BytesIO(f"{survived}{OOM}".encode()), CATALOGUE)
     assert (diagnosis.kind, diagnosis.evidence) == ("gpu_oom", (Evidence(37, OOM.strip()),))

@@ -1,11 +1,11 @@
 from pathlib import Path
 
+import msgspec
 import pytest
 
-from taorun.files import read_toml
 from tests.diagnose.helpers import CATALOGUE, scan, steps
 
-SAMPLES = read_toml(Path(__file__).with_name("samples.toml"))
+SAMPLES = msgspec.toml.decode(Path(__file__).with_name("samples.toml").read_bytes())
 CASES = [pytest.param(kind, text, id=kind) for kind, texts in SAMPLES.items() for text in texts]
 
 
@@ -23,7 +23,7 @@ def test_a_sample_gets_its_kind_whole_and_byte_by_byte(kind, text):
 
 
 @pytest.mark.parametrize(("kind", "text"), CASES)
-def test_a_sample_is_found_after_a_flood_and_behind_a_rank_prefix(kind, text):
+def test_a_sample_is_found_after_a_burst_and_behind_a_rank_prefix(kind, text):
     tagged = "".join(f"[1,0]<stderr>:\x1b[31m{line}\x1b[0m\r\n" for line in text.split("\n"))
     assert scan(steps(1, 1000) + tagged).diagnose(1).kind == kind
 

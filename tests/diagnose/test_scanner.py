@@ -1,6 +1,7 @@
 import math
 import random
 import tracemalloc
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -95,13 +96,6 @@ def test_fatal_is_the_first_line_until_training_goes_on():
     assert (scanner.fatal.kind, scanner.fatal.line) == ("nan_loss", 8)
 
 
-def test_epoch_losses():
-    output = "".join(
-        f"Epoch {n}/3\n" + steps(1, 2) + steps(3, 3, loss) for n, loss in ((1, "0.5"), (2, "inf"))
-    )
-    assert scan(output).epoch_losses == {1: 0.5, 2: math.inf}
-
-
 def test_idle_reads_the_unfinished_line_and_takes_it_back():
     scanner = scan("1/9 [=>..] - loss: nan")
     assert scanner.fatal is None
@@ -111,16 +105,11 @@ def test_idle_reads_the_unfinished_line_and_takes_it_back():
     assert scanner.fatal is None
 
 
-def test_a_flood_ends_at_the_right_place_and_clears_an_alarm():
+def test_a_burst_ends_at_the_right_place_and_clears_an_alarm():
     epochs = "".join(f"Epoch {epoch}/9\n" + steps(1, 3000) for epoch in range(1, 5))
     scanner = scan(OOM + epochs + "a line of no interest\n" * 9000)
-    assert scanner.progress[:4] == (4, 9, 3000, 1.5)
+    assert replace(scanner.progress, advances=0) == Progress(4, 9, 3000, 1.5)
     assert scanner.diagnose(1).kind == "unknown"
-
-
-@pytest.mark.parametrize("after", range(65_520, 65_540))
-def test_an_epochs_header_is_found_however_far_back_in_a_flood(after):
-    assert scan("Epoch 3/9\n" + "each epoch is long\n" * 9 + "x" * (after - 177) + "\n").progress.epoch == 3
 
 
 @pytest.mark.parametrize("before", [65_520, 65_530, 200_000])

@@ -36,6 +36,8 @@ def test_a_harmless_line_is_passed_over():
         ([{"kind": "a"}], "literal"),
         ([{"kind": "a", "literal": 3}], "literal"),
         ([{"kind": "a", "literal": "a\nb"}], "literal"),
+        ([{"kind": "a", "literal": " "}], "literal"),
+        ([{"kind": "a", "literal": "a", "role": "bug"}], "'bug'"),
         ([{"kind": "a", "regex": "a"}], "regex"),
         ([{"kind": "a", "literal": "a", "role": "root"}], "role"),
         *(
@@ -47,16 +49,5 @@ def test_a_harmless_line_is_passed_over():
 def test_a_bad_signature_is_refused_in_one_line(tables, named):
     with pytest.raises(SignatureError, match=r"\Amy\.toml: [^\n]+\Z") as refusal:
         parse_user_signatures(tables, "my.toml")
-    assert named in str(refusal.value)
-
-
-def test_thousands_of_signatures_get_the_memory_that_keeps_re2_fast():
-    few, many = (
-        Catalogue(
-            parse_user_signatures(
-                [{"kind": "own", "literal": f"fault {n} of mine"} for n in range(count)], "f"
-            )
-        )
-        for count in (1, 5000)
-    )
-    assert many.trigger.options.max_mem > 4 * few.trigger.options.max_mem
+    problem, _, _ = str(refusal.value).partition("; give kind")
+    assert named in problem

@@ -13,6 +13,7 @@ import pexpect
 import psutil
 
 import taorun
+from tests.rig.preloaded import run_taorun
 from tests.rig.terminal import PATIENCE, wait_until
 from tests.standin.machine import Machine
 from tests.standin.scripts import write_executable
@@ -84,10 +85,16 @@ class Desk:
         return terminal
 
     def show(self, *run):
-        return json.loads(self.taorun("show", "--json", *run).stdout)
+        return self._read_json("show", *run)
 
     def runs(self):
-        return json.loads(self.taorun("runs", "--json").stdout)
+        return self._read_json("runs")
+
+    def _read_json(self, *words):
+        env = os.environ | self.stage.env | {"TAORUN_HOME": str(self.records)}
+        return json.loads(
+            run_taorun([*words, "--json"], env=env, cwd=self.stage.home, timeout=PATIENCE).stdout
+        )
 
     def journals(self):
         return list(self.records.glob("runs/*/journal.jsonl"))

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from taorun.journal import log as logs
 from taorun.masking import Masker
-from taorun.record import log as logs
 
 LINES = [b"%09d\n" % number for number in range(60)]
 

@@ -74,3 +74,48 @@ def test_a_run_that_finished_while_the_prompt_waited_is_not_resumed_again(given_
     terminal.sendline(KEY)
     assert finish(terminal).status == 2
     assert len(given_up.stage.calls()) == 2
+
+
+def test_resume_heeds_a_variable_and_a_config_file_over_the_recorded_options(desk_with):
+    desk = desk_with("container", Machine(max_batch=2))
+    assert desk.taorun("--min-batch", "16", *desk.job(batch=16)).returncode == 3
+    config = desk.stage.home / "lower.toml"
+    config.write_text("min_batch = 2")
+
+    assert desk.taorun("resume", env={"KEY": KEY, "TAORUN_MIN_BATCH": "8"}).returncode == 3
+    assert desk.stage.calls()[-1].settings.batch == 8
+    assert desk.taorun("resume", "--config", config.name, env={"KEY": KEY}).returncode == 0
+
+
+def test_resume_keeps_the_signatures_of_the_runs_config_file(desk_with):
+    desk = desk_with("container", Machine())
+    words, config = desk.job(), desk.stage.home / "mine.toml"
+    config.write_text('[[signatures]]\nkind = "stale_mount"\nliteral = "Stale file handle"')
+    desk.before_training("echo Stale file handle; exit 1")
+    desk.taorun("--config", config.name, *words)
+    desk.taorun("resume", env={"KEY": KEY}, cwd="/")
+    assert [attempt["kind"] for attempt in desk.show()["attempts"]] == ["stale_mount"] * 2
+
+
+def test_a_dry_run_of_any_command_changes_nothing(desk_with):
+    desk = desk_with("container", ENDLESS)
+    words = desk.job()
+    desk.taorun("--max-time", "0.01", *words)
+    desk.taorun("--detach", *words)
+    desk.wait_for_training()
+    before = sorted([*desk.records.iterdir(), *desk.journals(), *desk.stage.home.iterdir()])
+
+    for line in ("--dry-run runs --prune 0", "cancel --dry-run", "--dry-run report", "--dry-run demo"):
+        done = desk.taorun(*line.split())
+        assert done.returncode == 0 and "would" in done.stderr, line
+
+    assert sorted([*desk.records.iterdir(), *desk.journals(), *desk.stage.home.iterdir()]) == before
+    assert desk.show()["outcome"] == "running"
+
+
+def test_a_detached_supervisor_ignores_the_jobs_python_as_its_caller_does(desk_with):
+    desk = desk_with("container", Machine())
+    command = [TAORUN[0], "-E", *TAORUN[1:], "--detach", *desk.job(epochs=1)]
+    subprocess.run(command, env=desk.env | {"PYTHONHOME": "/nowhere"}, check=True, capture_output=True)
+    desk.wait_for_end()
+    assert desk.show()["outcome"] == "succeeded"

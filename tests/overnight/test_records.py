@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import stat
 import subprocess
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from taorun.record.log import CAP, HEAD, TAIL
+from taorun.journal.log import CAP, HEAD, TAIL
 from tests.overnight.desk import ENDLESS, finished
 from tests.rig.terminal import wait_until
 from tests.standin.machine import Machine
@@ -116,3 +117,13 @@ def test_two_supervisors_leave_each_other_alone_and_a_third_is_kept_off_a_result
     assert {run["name"]: run["outcome"] for run in desk.runs()} == {"first": "cancelled", "second": "running"}
     assert desk.stage.running_containers() == [desk.show("second")["attempts"][1]["container"]]
     assert [path.name for path in desk.tmp.glob("*/spec/*")] == ["dssd_train.txt"]
+
+
+def test_a_claim_that_a_power_cut_has_zeroed_keeps_no_run_out(desk_with):
+    desk = desk_with("container", Machine())
+    words = desk.job(epochs=1)
+    desk.taorun(*words)
+    [claim] = (desk.records / "claims").iterdir()
+    claim.write_bytes(bytes(64))
+    shutil.rmtree(desk.results)
+    assert desk.taorun(*words).returncode == 0

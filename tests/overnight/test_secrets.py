@@ -88,3 +88,12 @@ def test_derived_files_are_private_and_go_with_their_attempt(desk_with):
     taorun.terminate()
     finished(taorun)
     assert not folder.exists()
+
+
+@pytest.mark.parametrize("word", ["validation", "succeeded", "results"])
+def test_a_secret_that_is_an_ordinary_word_changes_no_decision(desk_with, word):
+    desk = desk_with("container", Machine(max_eval_batch=4))
+    assert desk.taorun(*desk.job(), env={"SSH_KEY_NAME": word}).returncode == 0
+    first, *_, last = (call.settings for call in desk.stage.calls())
+    assert (last.batch, last.eval_batch) == (first.batch, 4)
+    assert desk.show()["outcome"] == "succeeded"

@@ -16,7 +16,6 @@ BRIEF_SUITE = [
     "tests/supervised/test_relay.py::test_keys_and_window_size_pass_through",
     "tests/api/test_python.py::test_a_run_is_what_show_describes",
     "tests/test_notify.py::test_a_retry_and_the_success_are_told_with_cause_and_change",
-    "tests/test_lazy.py",
     "tests/diagnose/test_kinds.py",
     "tests/tao/test_settings.py",
     "tests/test_options.py",

@@ -6,7 +6,11 @@ import os
 import subprocess
 from datetime import datetime, timedelta, timezone
 
-from taorun.record.store import JOURNAL, Store
+import msgspec
+
+from taorun.journal.file import JOURNAL
+from taorun.journal.store import Store
+from taorun.journal.sweep import Ranking
 from tests.user import PATIENCE, TAORUN
 
 HOUR = 3600
@@ -71,29 +75,27 @@ def run_full_of(text):
 
 
 def sweep_of(*trials, **fields):
-    """As `read_sweep` gives it. A trial is its number, its values and its metric, and any other fields."""
-    blank = {"run": None, "kind": None, "changes": [], "changes_results": False, "outcome": "succeeded"}
+    """A ranking. A trial is its number, its values and its metric, and any other fields."""
     rows = [
-        blank
-        | {"results_dir": None, "model": None, "number": number, "values": values, "metric": metric}
+        {"outcome": "succeeded", "number": number, "values": values, "metric": metric}
         | {"rank": None if metric is None else rank}
         | dict(*others)
         for rank, (number, values, metric, *others) in enumerate(trials, 1)
     ]
-    head = {
+    usual = {
         "id": "5eed",
-        "name": None,
+        "name": "",
         "command": ["ssd", "train"],
-        "reason": None,
-        "outcome": "succeeded",
-        "metric": "mAP",
+        "started": f"{_START:%Y-%m-%dT%H:%M:%S.%fZ}",
     }
-    started = f"{_START:%Y-%m-%dT%H:%M:%S.%fZ}"
-    return (
-        head
-        | {"started": started, "higher_is_better": True, "keys": [*rows[0]["values"]], "trials": rows}
-        | fields
-    )
+    usual |= {
+        "outcome": "succeeded",
+        "exit_status": 0,
+        "reason": None,
+        "metric": "mAP",
+        "higher_is_better": True,
+    }
+    return msgspec.convert(usual | {"keys": [*rows[0]["values"]], "trials": rows} | fields, Ranking)
 
 
 def report(*words, cwd, command=TAORUN, **env):

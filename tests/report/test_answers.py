@@ -1,7 +1,8 @@
+from dataclasses import replace
+
 import pytest
 
-from taorun.report.answers import run_answers
-from taorun.report.sweep_answers import sweep_answers
+from taorun.report.answers import run_answers, sweep_answers
 from tests.report.records import BATCH, DALI, Record, sweep_of
 
 
@@ -35,8 +36,7 @@ def test_a_run(story, tones, words):
 
 
 def test_a_running_run_is_not_judged():
-    run = Record().start().train().read()
-    run.outcome = "running"
+    run = replace(Record().start().train().read(), outcome="running")
     assert [answer.headline for answer in run_answers(run)] == ["Not yet", "Nothing", "Too early to tell"]
 
 

@@ -2,8 +2,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from taorun.report.excerpts import log_tail
-from taorun.report.markdown import without_homes
-from taorun.report.post import run_post, sweep_post
+from taorun.report.markdown import run_post, sweep_post, without_homes
 from tests.report.records import MARKUP, run_full_of, sweep_of
 
 PARSER = MarkdownIt().enable(["table", "strikethrough"])

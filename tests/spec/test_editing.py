@@ -92,8 +92,9 @@ def test_set_in_json(before, path, value, after):
     assert edited(before, "a.json", path, value) == after
 
 
-@pytest.mark.parametrize("mark", ["", "\ufeff"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "encoding, mark", [("utf-8", ""), ("utf-8", "\ufeff"), ("utf-16-le", "\ufeff"), ("utf-16-be", "\ufeff")]
+)
 @pytest.mark.parametrize("name", ["a.txt", "a.yaml"])
 def test_the_encoding_stays(name, encoding, mark):
     spec = parse_spec(f"{mark}# 批量😀\nb: 16\n".encode(encoding), name)

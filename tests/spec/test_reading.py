@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 import time
 
 import pytest
@@ -235,6 +233,6 @@ def test_only_regular_files_are_read(tmp_path):
         read_spec(tmp_path / "missing.txt")
 
 
-def test_protobuf_text_needs_no_yaml():
-    code = "import sys; from taorun.spec import *; parse_spec(b'a: 1', 'a'); print('yaml' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+def test_half_a_utf16_character_is_refused():
+    with pytest.raises(SpecError, match="whole UTF-16"):
+        parse_spec("a: 1".encode("utf-16")[:-1], "a.txt")

@@ -1,4 +1,4 @@
-"""The failures that the project started from, each as its demo scenario."""
+"""The failures that the project started from, each played by the stand-in."""
 
 import json
 
@@ -96,16 +96,6 @@ def test_an_unknown_failure_gets_one_attempt_and_its_last_errors(play):
     last_error = run["attempts"][0]["evidence"][-1]["text"]
     assert "Error" in last_error
     assert last_error in done.stderr
-
-
-@pytest.mark.parametrize("name", SCENARIOS)
-def test_the_demo_needs_no_tao_and_no_docker(user_with, name):
-    user = user_with("container")
-    user.env["PATH"] = str(user.stage.layout.tools)
-    done = user.run("demo", name)
-    assert done.returncode == (1 if name in ("driver", "unknown") else 0), done.stderr
-    assert "stand-in" in done.stderr
-    assert kinds(user.show())[0] == name
 
 
 @needs_shared

@@ -4,6 +4,7 @@ import pytest
 
 from taorun.cli.sweep import main
 from taorun.errors import UsageError
+from taorun.sweeps.definition import read_definition
 from tests.sweeps.sweeping import write_sweep
 
 SEARCH = "[search]\ntrials = 3\n[search.ranges]\n"
@@ -107,3 +108,10 @@ def test_a_dry_run_lists_each_trial_once_and_writes_nothing(user, capsys):
     assert main(["--dry-run", str(path)], {}) == 0
     assert capsys.readouterr().out == "trial 1: batch_size 4\ntrial 2: batch_size 8\ntrial 3: as typed\n"
     assert (user.stage.calls(), user.records.exists()) == ([], False)
+
+
+def test_an_unquoted_time_and_an_empty_text_are_taken(tmp_path):
+    path = tmp_path / "sweep.toml"
+    path.write_text('command = "ssd train"\n[grid]\nepochs = [1]\n[slurm]\ntime = 04:00:00\npartition = ""')
+    slurm = read_definition(path).slurm
+    assert (slurm.minutes, slurm.partition) == (240, None)

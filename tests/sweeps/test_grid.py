@@ -8,10 +8,9 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from taorun.supervisor.preparing import parse_here
-from taorun.sweeps import read_sweep
-from taorun.sweeps.design import fingerprint
-from taorun.tao.job import load_job
+from taorun.runtime.command import parse_command
+from taorun.sweeps.ids import fingerprint
+from taorun.sweeps.ranking import find_sweep
 from tests.sweeps.sweeping import (
     KEY,
     by_number,
@@ -31,36 +30,36 @@ def test_trials_are_ranked_and_leave_no_key(user_with, monkeypatch):
     spec.write_text(f'enc_key: "{KEY}"\n{spec.read_text()}')
     before = spec.read_bytes()
 
-    ended, standings = sweep(user, path)
+    ended, ranking = sweep(user, path)
 
     assert ended.returncode == 0, ended.stderr
-    assert [(trial["rank"], trial["values"]["epochs"]) for trial in standings["trials"]] == [
+    assert [(trial["rank"], trial["values"]["epochs"]) for trial in ranking["trials"]] == [
         (1, 3),
         (2, 2),
         (3, 1),
     ]
     assert (user.settings("epochs"), user.settings("amp")) == ([1, 3, 2], [False, False, True])
     assert user.settings("key") == [KEY] * 3
-    assert len(set(by_number(standings, "results_dir"))) == 3
+    assert len(set(by_number(ranking, "results_dir"))) == 3
     assert "1 of 3 done, 1 running, 0 failed, about" in ended.stderr
-    assert user.show(standings["trials"][0]["run"])["model"] == standings["trials"][0]["model"] is not None
+    assert user.show(ranking["trials"][0]["run"])["model"] == ranking["trials"][0]["model"] is not None
     assert spec.read_bytes() == before
     assert not [file for file, data in files_under(user.records).items() if KEY.encode() in data]
     monkeypatch.setenv("TAORUN_HOME", str(user.records))
-    for wanted in (standings["id"], standings["id"][:4], "sweep", str(path)):
-        assert read_sweep(wanted) == standings
-    assert read_sweep("another") is None
+    for wanted in (ranking["id"], ranking["id"][:4], "sweep", str(path)):
+        assert find_sweep(wanted).to_json() == ranking
+    assert find_sweep("another") is None
 
 
 def test_a_swept_batch_that_does_not_fit_is_no_result(user_with):
     user = user_with("container", max_batch=8, max_eval_batch=4)
     path = write_sweep(user, "[grid]\nbatch_size = [32, 8]", eval_batch=8, epochs=2)
 
-    ended, standings = sweep(user, "--scale-lr", path)
+    ended, ranking = sweep(user, "--scale-lr", path)
 
     assert ended.returncode == 3
-    assert by_number(standings, "outcome") == ["does_not_fit", "succeeded"]
-    assert (by_number(standings, "metric")[0], by_number(standings, "rank")) == (None, [None, 1])
+    assert by_number(ranking, "outcome") == ["does_not_fit", "succeeded"]
+    assert (by_number(ranking, "metric")[0], by_number(ranking, "rank")) == (None, [None, 1])
     assert list(zip(user.settings("batch"), user.settings("eval_batch"), strict=True)) == [
         (32, 8),
         (8, 8),
@@ -106,8 +105,8 @@ def test_a_trial_that_only_went_on_from_its_checkpoint_is_not_marked(user_with):
 
 def test_a_swept_rate_that_diverges_fails_alone(user_with):
     user = user_with("container", max_learning_rate=0.01)
-    _, standings = sweep(user, write_sweep(user, "[grid]\nlearning_rate = [0.015, 0.001]", epochs=3))
-    assert by_number(standings, "outcome") == ["gave_up", "succeeded"]
+    _, ranking = sweep(user, write_sweep(user, "[grid]\nlearning_rate = [0.015, 0.001]", epochs=3))
+    assert by_number(ranking, "outcome") == ["gave_up", "succeeded"]
     assert user.settings("learning_rate") == [0.015, 0.001]
 
 
@@ -115,10 +114,10 @@ def test_a_cause_that_every_trial_would_meet_ends_the_sweep(user_with):
     user = user_with("container", old_driver=True)
     path = write_sweep(user, "[grid]\nbatch_size = [2, 4, 8]")
 
-    ended, standings = sweep(user, path)
+    ended, ranking = sweep(user, path)
 
-    assert (ended.returncode, standings["outcome"]) == (1, "stopped")
-    assert by_number(standings, "outcome") == ["stopped", "pending", "pending"]
+    assert (ended.returncode, ranking["outcome"]) == (1, "stopped")
+    assert by_number(ranking, "outcome") == ["stopped", "pending", "pending"]
     assert "driver" in ended.stderr.rpartition("sweep stopped")[2]
 
 
@@ -175,7 +174,8 @@ def test_another_image_is_another_experiment(user_with, monkeypatch, prefix):
     monkeypatch.setenv("PATH", user.env["PATH"])
 
     def base(start):
-        return fingerprint(load_job(parse_here(f"{prefix} {start} ssd train -e spec -r /out".split())))
+        command = parse_command(f"{prefix} {start} ssd train -e spec -r /out".split())
+        return fingerprint(command, command.job)
 
     assert base("tao:5.0") == base("--env A=b tao:5.0") != base("tao:4.0")
 
@@ -196,9 +196,9 @@ def test_a_spec_edited_during_the_sweep_stops_it(user_with):
 def test_a_named_metric_from_the_log_of_an_old_release(user_with):
     user = user_with("container", release=3, seconds_per_step=0.02)
     for metric, higher_is_better in (("mAP", True), ("loss", False)):
-        ended, standings = sweep(user, write_sweep(user, f'metric = "{metric}"\n[grid]\nepochs = [1, 2]'))
-        assert (standings["metric"], standings["higher_is_better"]) == (metric, higher_is_better)
-        assert by_number(standings, "rank") == [2, 1]
+        ended, ranking = sweep(user, write_sweep(user, f'metric = "{metric}"\n[grid]\nepochs = [1, 2]'))
+        assert (ranking["metric"], ranking["higher_is_better"]) == (metric, higher_is_better)
+        assert by_number(ranking, "rank") == [2, 1]
         assert f"ranked by {metric}, {'highest' if higher_is_better else 'lowest'} first" in ended.stderr
 
 

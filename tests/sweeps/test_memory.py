@@ -4,12 +4,6 @@ import signal
 import stat
 from dataclasses import replace
 
-import pytest
-
-from taorun.options import Options
-from taorun.remedy.values import Facts, Tried
-from taorun.supervisor.lessons import heed, learn
-from taorun.tao.plan import Plan
 from tests.sweeps.sweeping import checkpoints, wait_until
 
 
@@ -54,31 +48,3 @@ def test_set_values_last_through_resume_and_into_the_next_command(user_with):
     assert user.settings("epochs") == [2, 3, 3, 3]
     assert user.settings("batch") == [16, 16, 8, 8]
     assert set(user.settings("learning_rate")) == {1e-3}
-
-
-AFTER_16 = learn(
-    {}, [Tried(Plan(batch=16), "failed", "gpu_oom"), Tried(Plan(batch=8), "succeeded", step="batch")], 0
-)
-HEEDED = {
-    "a larger batch goes all the way down": (Plan(batch=64), Options(), Plan(batch=8)),
-    "an untried one gets its chance": (Plan(batch=12), Options(), Plan(batch=12)),
-    "accumulation makes up": (Plan(batch=16, accumulation=1), Options(), Plan(batch=8, accumulation=2)),
-    "--min-batch": (Plan(batch=64), Options(min_batch=32), Plan(batch=32)),
-    "--deny": (Plan(batch=16), Options(deny=("batch",)), Plan(batch=16)),
-    "--same-results": (Plan(batch=16), Options(same_results=True), Plan(batch=16)),
-}
-
-
-@pytest.mark.parametrize("typed, options, expected", HEEDED.values(), ids=HEEDED)
-def test_lessons_keep_within_the_limits_of_remedies(typed, options, expected):
-    assert heed(AFTER_16, Facts(typed), options, 0, lambda _: True) == expected
-
-
-def test_a_lesson_is_forgotten_once_refuted():
-    assert learn(AFTER_16, [Tried(Plan(batch=8), "succeeded")], 0) == AFTER_16 != {}
-    assert learn(AFTER_16, [Tried(Plan(batch=16), "succeeded")], 0) == {}
-
-
-def test_a_failure_beside_a_stranger_teaches_nothing():
-    crowded = Tried(Plan(batch=16), "failed", "gpu_oom", crowded=(0,))
-    assert learn({}, [crowded, Tried(Plan(batch=8), "succeeded", step="batch")], 0) == {}

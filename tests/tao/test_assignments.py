@@ -3,29 +3,25 @@
 import pytest
 
 from taorun.options import Options
-from taorun.remedy.values import Start, Tried
-from taorun.supervisor.facts import job_facts
-from taorun.supervisor.pins import decide_around_pins
+from taorun.retry.decide import Start, decide
+from taorun.retry.facts import Facts
 from taorun.tao.assignments import assign
-from taorun.tao.plan import Footing
-from taorun.tao.settings import read_settings
-from tests.jobs import job_with, retry, tutorial_job
+from tests.jobs import attempt, command_with, job_with, retry, run_of, tutorial_command
 from tests.shared_data import DATA, needs_shared, rows
 from tests.spec.readers import read_elsewhere
 
 DINO = "train:\n  num_gpus: 1\n  optim:\n    lr: 2e-4\n    lr_backbone: 2e-5\ndataset:\n  batch_size: 4\n"
 
 
-def first_attempt(job):
-    settings = read_settings(job)
-    return retry(settings, settings.typed)
+def first_attempt(command, *assignments):
+    return retry(command, job=assign(command.job, assignments))
 
 
 def test_an_override_is_changed_where_it_stands(tmp_path):
-    job = assign(job_with(tmp_path, "dino dataset.batch_size=2 results_dir=/r", DINO), ["batch_size=8"])
-    invocation = first_attempt(job)
+    command = command_with(tmp_path, "dino dataset.batch_size=2 results_dir=/r", DINO)
+    invocation = first_attempt(command, "batch_size=8")
     assert (invocation.argv[3:], invocation.files) == (
-        ["spec.yaml", "dataset.batch_size=8", "results_dir=/r"],
+        ("spec.yaml", "dataset.batch_size=8", "results_dir=/r"),
         {},
     )
 
@@ -44,12 +40,9 @@ def test_neutral_names_in_a_hydra_spec(tmp_path):
 
 
 def test_flags_known_or_not(tmp_path):
-    job = job_with(tmp_path, "ssd --num_gpus 1 --gpu_index 0 --seed 1 --fast", "a: 1", "spec.txt")
-    job = assign(job, ["--gpus=2", "--seed=-5", "--fast=false", "--use_amp=true"])
-    assert (
-        " ".join(first_attempt(job).argv[2:])
-        == "--use_amp -e spec.txt --num_gpus 2 --gpu_index 0 1 --seed -5"
-    )
+    command = command_with(tmp_path, "ssd --num_gpus 1 --gpu_index 0 --seed 1 --fast", "a: 1", "spec.txt")
+    argv = first_attempt(command, "--gpus=2", "--seed=-5", "--fast=false", "--use_amp=true").argv
+    assert " ".join(argv[2:]) == "--use_amp -e spec.txt --num_gpus 2 --gpu_index 0 1 --seed -5"
 
 
 PINS = {
@@ -72,18 +65,16 @@ PINS = {
 
 @pytest.mark.parametrize("network, spec, assignment, changed", PINS.values(), ids=PINS)
 def test_no_remedy_changes_a_set_value(tmp_path, network, spec, assignment, changed):
-    settings = read_settings(assign(job_with(tmp_path, network, spec), [assignment]))
-    history = [Tried(settings.typed, "failed", "gpu_oom")]
-    decision = decide_around_pins(settings, history, job_facts(settings), Options()._replace(scale_lr=True))
-    edits = settings.edits(decision.plan, Footing(None)) if isinstance(decision, Start) else None
-    assert (edits and [edit.setting for edit in edits]) == changed
+    job = assign(job_with(tmp_path, network, spec), [assignment])
+    decision = decide(run_of(attempt(job.plan, "gpu_oom")), job, Facts(), Options(scale_lr=True))
+    assert ([each.setting for each in decision.changes] if isinstance(decision, Start) else None) == changed
 
 
 @needs_shared
 @pytest.mark.parametrize("row", rows("tutorials/commands.jsonl"), ids=lambda row: row["spec"])
 def test_epochs_in_the_tutorials(tmp_path, row):
-    job = tutorial_job(tmp_path, row, DATA / "tutorials" / row["spec"])
+    job = tutorial_command(tmp_path, row, DATA / "tutorials" / row["spec"]).job
     if job.network.name == "mask_rcnn":
         pytest.skip("its tutorials count in steps")
-    [edit] = assign(job, ["epochs=977"]).presets
+    [edit] = assign(job, ["epochs=977"]).edits
     assert "epoch" in edit.setting and "warmup" not in edit.setting

@@ -3,19 +3,20 @@
 import re
 
 import pytest
+from msgspec import structs
 
-from taorun.attempt.checkpoints import find_checkpoints
+from taorun.plan import Checkpoint, StartPoint
+from taorun.retry.edits import changes_between
+from taorun.retry.remedies import REMEDIES
 from taorun.tao.assignments import assign
+from taorun.tao.checkpoints import list_folder
 from taorun.tao.networks import find_network, known_networks
-from taorun.tao.plan import Checkpoint, Footing
-from taorun.tao.settings import read_settings
-from tests.jobs import job_with, retry
+from tests.jobs import command_with, job_with, retry
 
 
-def changed(folder, line, spec, name="spec.yaml", footing=None, **plan):
+def changed(folder, line, spec, name="spec.yaml", start=None, **plan):
     """The arguments after the spec, and the spec, of a retry."""
-    settings = read_settings(job_with(folder, line, spec, name))
-    invocation = retry(settings, settings.typed._replace(**plan), footing)
+    invocation = retry(command_with(folder, line, spec, name), start, **plan)
     return " ".join(invocation.argv[4:]), next(iter(invocation.files.values()), spec.encode()).decode()
 
 
@@ -48,13 +49,14 @@ def test_the_batch_is_found_where_the_spec_holds_it(tmp_path, network, spec, der
 
 def test_an_override_wins_and_is_what_changes(tmp_path):
     spec = "dataset: {batch_size: 8}"
-    assert read_settings(job_with(tmp_path, "dino dataset.batch_size=6", spec)).typed.batch == 6
+    assert job_with(tmp_path, "dino dataset.batch_size=6", spec).plan.batch == 6
     assert changed(tmp_path, "dino dataset.batch_size=6", spec, batch=3) == ("dataset.batch_size=3", spec)
 
 
 def test_a_batch_that_could_be_either_of_two_is_left_alone(tmp_path):
-    settings = read_settings(job_with(tmp_path, "brand_new", "a: {batch_size: 8}\nb: {batch_size: 8}"))
-    assert "batch" in settings.out_of_reach
+    assert REMEDIES["batch"].obstacle(
+        job_with(tmp_path, "brand_new", "a: {batch_size: 8}\nb: {batch_size: 8}")
+    )
 
 
 GPUS = {
@@ -79,7 +81,7 @@ GPUS = {
 
 @pytest.mark.parametrize("line, spec, gpus, arguments, derived", GPUS.values(), ids=GPUS)
 def test_gpus_are_set_in_the_one_place_that_counts(tmp_path, line, spec, gpus, arguments, derived):
-    assert read_settings(job_with(tmp_path, line, spec)).typed.gpus == (0, 1, 2, 3)
+    assert job_with(tmp_path, line, spec).plan.gpus == (0, 1, 2, 3)
     assert changed(tmp_path, line, spec, gpus=gpus) == (arguments, derived or spec)
 
 
@@ -92,14 +94,17 @@ def test_gpus_are_set_in_the_one_place_that_counts(tmp_path, line, spec, gpus, a
     ],
 )
 def test_what_would_break_the_job_is_out_of_reach(tmp_path, line, spec, remedy):
-    assert remedy in read_settings(job_with(tmp_path, line, spec, "spec.txt")).out_of_reach
+    assert REMEDIES[remedy].obstacle(job_with(tmp_path, line, spec, "spec.txt"))
 
 
 def test_accumulation_and_precision_go_into_the_spec(tmp_path):
     spec = "dataset: {batch_size: 4}\ntrain: {precision: bf16}"
     derived = "dataset: {batch_size: 2}\ntrain: {precision: fp32, accum_grad_batches: 2}"
-    assert changed(tmp_path, "mae", spec, batch=2, accumulation=2, amp=False)[1] == derived
-    assert changed(tmp_path, "dino", "train: {precision: fp16}", amp=False)[1] == "train: {precision: fp32}"
+    assert changed(tmp_path, "mae", spec, batch=2, accumulation=2, applied=("amp",))[1] == derived
+    assert (
+        changed(tmp_path, "dino", "train: {precision: fp16}", applied=("amp",))[1]
+        == "train: {precision: fp32}"
+    )
 
 
 def test_the_results_folder_follows_a_reference_to_an_override(tmp_path):
@@ -110,10 +115,10 @@ def test_the_results_folder_follows_a_reference_to_an_override(tmp_path):
 
 
 def test_resuming_replaces_the_pretrained_model(tmp_path):
-    footing = Footing("/r", "resume", Checkpoint("/r", "weights/yolov4_a_epoch_007.hdf5", 7))
+    start = StartPoint("/r", "resume", Checkpoint("/r", "weights/yolov4_a_epoch_007.hdf5", 7))
     spec = 'training_config {\n  pretrain_model_path: "/p.hdf5"\n}\n'
     derived = 'training_config {\n  resume_model_path: "/r/weights/yolov4_a_epoch_007.hdf5"\n}\n'
-    assert changed(tmp_path, "yolo_v4 -r /r", spec, "spec.txt", footing) == ("-r /r", derived)
+    assert changed(tmp_path, "yolo_v4 -r /r", spec, "spec.txt", start) == ("-r /r", derived)
 
 
 CHECKPOINTS = {
@@ -148,15 +153,15 @@ def test_checkpoint_names_give_their_number(network, name):
 def test_the_specs_shape_tells_which_checkpoints_to_expect(tmp_path, network, spec, name):
     (tmp_path / "out" / "train" / "checkpoints").mkdir(parents=True)
     (tmp_path / "out" / "train" / name).write_text("weights")
-    [checkpoint] = find_checkpoints(job_with(tmp_path, network, spec), "out")
+    [checkpoint] = list_folder(job_with(tmp_path, network, spec), "out").checkpoints
     assert (checkpoint.name, checkpoint.order) == (f"train/{name}", (0, 12) if "iter" in name else (12, 0))
 
 
 def test_a_schedule_with_one_value_set_is_left_alone(tmp_path):
     spec = 'train_batch_size: 4 total_steps: 9 learning_rate_steps: "[8]"'
-    settings = read_settings(assign(job_with(tmp_path, "mask_rcnn", spec, "spec.txt"), ["total_steps=12"]))
-    edits = settings.edits(settings.typed._replace(batch=2), Footing(None))
-    assert [each.setting for each in edits] == ["train_batch_size"]
+    job = assign(job_with(tmp_path, "mask_rcnn", spec, "spec.txt"), ["total_steps=12"])
+    changes = changes_between(job, job.plan, structs.replace(job.plan, batch=2))
+    assert [each.setting for each in changes] == ["train_batch_size"]
 
 
 def test_every_profile_loads_and_knows_its_batch():

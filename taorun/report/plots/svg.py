@@ -1,4 +1,4 @@
-"""From a drawing to SVG that takes its colours from the page, and whose labels stay text."""
+"""Draws SVG that takes its colours from the page, and whose labels stay text."""
 
 import io
 import re
@@ -9,10 +9,10 @@ import matplotlib.style
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from taorun.record.wording import plain
 from taorun.report.excerpts import shortened
+from taorun.report.wording import plain
 
-# matplotlib knows no CSS variables, so it draws in stand-in colours, which are then swapped for them.
+# matplotlib knows no CSS variables, so it draws in placeholder colours, which are then swapped for them.
 _VARIABLES = ("text", "muted", "rule", "card", "good", "care", "bad", "open", "loss", "metric", "memory")
 COLOURS = {name: f"#fe01{number:02x}" for number, name in enumerate(_VARIABLES)}
 _STYLE = {
@@ -41,7 +41,7 @@ _STYLE = {
 
 
 def draw(paint: Callable[[Figure], None], width: float, height: float) -> Markup:
-    """Sizes are in inches."""
+    """The SVG of a figure. Sizes are in inches."""
     output = io.StringIO()
     # "default" sets the user's matplotlibrc aside, which may ask for LaTeX.
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():

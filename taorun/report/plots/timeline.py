@@ -1,14 +1,14 @@
 """A run against time: a strip of its attempts, above its loss, validation metric and GPU memory."""
 
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from taorun.record.run import Run
+from taorun.journal.state import Run
 from taorun.report.plots.svg import COLOURS, draw, label, needs_log_scale
 from taorun.report.series import Series, series_of, spans
 from taorun.report.wording import outcome, score, short_change
@@ -21,7 +21,8 @@ _TONES = {"succeeded": "good", "failed": "bad", "lost": "bad"}
 _MOST_DOTS = 120
 
 
-class _Clock(NamedTuple):
+@dataclass(frozen=True)
+class _TimeAxis:
     """The time axis, in a unit that suits the run's length."""
 
     seconds: int
@@ -35,57 +36,59 @@ def plot_run(run: Run) -> dict[str, Markup]:
     series = series_of(run)
     if not series:
         return {}
-    paint, height = partial(_paint, run, series, _clock(run)), 1.1 + 1.5 * len(series)
+    paint, height = partial(_paint, run, series, _time_axis(run)), 1.1 + 1.5 * len(series)
     return {name: draw(paint, width, height) for name, width in _INCHES.items()}
 
 
-def _clock(run: Run) -> _Clock:
+def _time_axis(run: Run) -> _TimeAxis:
     times = spans(run)
     length = max(end for _, end in times) or 1
     seconds, unit = next((each for each in _UNITS if length >= 3 * each[0]), (1, "seconds"))
-    return _Clock(seconds, unit, [(start / seconds, end / seconds) for start, end in times], length / seconds)
+    return _TimeAxis(
+        seconds, unit, [(start / seconds, end / seconds) for start, end in times], length / seconds
+    )
 
 
-def _paint(run: Run, series: list[Series], clock: _Clock, figure: Figure) -> None:
+def _paint(run: Run, series: list[Series], axis: _TimeAxis, figure: Figure) -> None:
     strip, *panels = figure.subplots(1 + len(series), sharex=True, height_ratios=[1] + [2.2] * len(series))
-    strip.set_xlim(-0.01 * clock.length, 1.01 * clock.length)
-    _paint_attempts(strip, run, clock, (figure.get_figwidth() - 0.5) * _CHARACTERS_PER_INCH)
+    strip.set_xlim(-0.01 * axis.length, 1.01 * axis.length)
+    _paint_attempts(strip, run, axis, (figure.get_figwidth() - 0.5) * _CHARACTERS_PER_INCH)
     for panel, each in zip(panels, series, strict=True):
-        _paint_series(panel, each, clock, is_wide=figure.get_figwidth() == _INCHES["wide"])
-        _mark_events(panel, run, clock)
+        _paint_series(panel, each, axis, is_wide=figure.get_figwidth() == _INCHES["wide"])
+        _mark_events(panel, run, axis)
         if each.role == "memory":
             _mark_capacity(panel, run)
-    panels[-1].set_xlabel(f"{clock.unit} since the start")
+    panels[-1].set_xlabel(f"{axis.unit} since the start")
 
 
-def _paint_attempts(strip: Axes, run: Run, clock: _Clock, characters: float) -> None:
-    """Each attempt is a bar, which holds as much of its label as fits."""
+def _paint_attempts(strip: Axes, run: Run, axis: _TimeAxis, characters: float) -> None:
+    """Draws each attempt as a bar, which holds as much of its label as fits."""
     strip.set_axis_off()
     strip.set_ylim(0, 2)
-    bars = [(start, end - start) for start, end in clock.spans]
+    bars = [(start, end - start) for start, end in axis.spans]
     colours = [COLOURS[_TONES.get(attempt.outcome, "open")] for attempt in run.attempts]
     strip.broken_barh(bars, (0, 1), facecolors=colours, edgecolors=COLOURS["card"], gid="attempts")
-    free_until = clock.length
+    free_until = axis.length
     for attempt, (start, length) in reversed(list(zip(run.attempts, bars, strict=True))):
         ending = attempt.kind or outcome(attempt.outcome)
         names = (f"attempt {attempt.number}: {ending}", f"{attempt.number}: {ending}", f"{attempt.number}")
-        if name := next((each for each in names if len(each) < characters * length / clock.length), None):
+        if name := next((each for each in names if len(each) < characters * length / axis.length), None):
             middle = start + length / 2
             strip.text(middle, 0.45, label(name, 60), ha="center", va="center", color=COLOURS["card"])
         if attempt.changes:
             strip.plot(start, 1.45, "v", color=COLOURS["care"], markersize=6, gid="change")
-            room = int(characters * (free_until - start) / clock.length) - 2
+            room = int(characters * (free_until - start) / axis.length) - 2
             if room >= 12:
                 text = label(", ".join(map(short_change, attempt.changes)), room)
                 strip.annotate(text, (start, 1.45), (6, 0), textcoords="offset points", va="center")
             free_until = start
 
 
-def _paint_series(panel: Axes, series: Series, clock: _Clock, *, is_wide: bool) -> None:
+def _paint_series(panel: Axes, series: Series, axis: _TimeAxis, *, is_wide: bool) -> None:
     values = [value for line in series.lines for _, value in line]
     for line in filter(None, series.lines):
         panel.plot(
-            [time / clock.seconds for time, _ in line],
+            [time / axis.seconds for time, _ in line],
             [value for _, value in line],
             color=COLOURS[series.role],
             linewidth=1.4,
@@ -105,8 +108,8 @@ def _paint_series(panel: Axes, series: Series, clock: _Clock, *, is_wide: bool) 
         panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
-def _mark_events(panel: Axes, run: Run, clock: _Clock) -> None:
-    timed = list(zip(run.attempts, clock.spans, strict=True))
+def _mark_events(panel: Axes, run: Run, axis: _TimeAxis) -> None:
+    timed = list(zip(run.attempts, axis.spans, strict=True))
     failures = [end for attempt, (_, end) in timed if attempt.outcome == "failed"]
     changes = [start for attempt, (start, _) in timed if attempt.changes]
     upright = partial(panel.vlines, ymin=0, ymax=1, transform=panel.get_xaxis_transform(), linewidth=1)
@@ -115,7 +118,7 @@ def _mark_events(panel: Axes, run: Run, clock: _Clock) -> None:
 
 
 def _mark_capacity(panel: Axes, run: Run) -> None:
-    sizes = [gpu["total_mib"] for attempt in run.attempts for gpu in attempt.gpus if gpu["total_mib"]]
+    sizes = [gpu.total_mib for attempt in run.attempts for gpu in attempt.gpus if gpu.total_mib]
     if sizes:
         panel.axhline(max(sizes) / 1024, color=COLOURS["muted"], linestyle="dotted", gid="capacity")
     panel.set_ylim(0, 1.05 * panel.get_ylim()[1])

@@ -1,45 +1,44 @@
 """A sweep's metric against each swept value."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from taorun.journal.sweep import RankedTrial, Ranking
 from taorun.report.plots.svg import COLOURS, draw, label, needs_log_scale
-from taorun.report.sweep_answers import Sweep
 from taorun.report.wording import spelled
 
 _MOST_TICKS = 6
 
 
-def plot_sweep(sweep: Sweep) -> dict[str, Markup]:
+def plot_sweep(sweep: Ranking) -> dict[str, Markup]:
     """A drawing for each swept key that a trial with a score has a value for."""
-    scored = [trial for trial in sweep["trials"] if trial["metric"] is not None]
-    by_key = {key: [trial for trial in scored if key in trial["values"]] for key in sweep["keys"]}
+    scored = [trial for trial in sweep.trials if trial.metric is not None]
+    by_key = {key: [trial for trial in scored if key in trial.values] for key in sweep.keys}
     return {
-        key: draw(partial(_paint, trials, key, sweep["metric"]), 3.9, 2.6)
+        key: draw(partial(_paint, trials, key, sweep.metric or ""), 3.9, 2.6)
         for key, trials in by_key.items()
         if trials
     }
 
 
-def _paint(trials: Sequence[Mapping[str, Any]], key: str, metric: str, figure: Figure) -> None:
+def _paint(trials: Sequence[RankedTrial], key: str, metric: str, figure: Figure) -> None:
     axes = figure.subplots()
     axes.margins(0.1)
-    values = [trial["values"][key] for trial in trials]
+    values = [trial.values[key] for trial in trials]
     is_numeric = all(type(value) in (int, float) for value in values)
     places = _place_numbers(axes, values) if is_numeric else _place_names(axes, [*map(spelled, values)])
     # The best comes last, and so lies on top.
     for place, trial in reversed(list(zip(places, trials, strict=True))):
-        colour = COLOURS["good" if trial["rank"] == 1 else "loss"]
-        is_comparable = trial["outcome"] == "succeeded" and not trial["changes_results"]
+        colour = COLOURS["good" if trial.rank == 1 else "loss"]
+        is_comparable = trial.outcome == "succeeded" and not trial.changes_results
         axes.plot(
             place,
-            trial["metric"],
-            "D" if trial["rank"] == 1 else "o",
+            trial.metric or 0,
+            "D" if trial.rank == 1 else "o",
             color=colour,
             markerfacecolor=colour if is_comparable else "none",
             gid="trial",

@@ -1,1 +1,0 @@
-"""One attempt, watched: its output, its pace, its GPUs, its end."""

@@ -1,0 +1,40 @@
+"""Runs a short command, such as `docker inspect` or `squeue`, for its answer."""
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int | None  # None where it did not answer in time
+    output: str = ""
+    errors: str = ""
+
+    @property
+    def complaint(self) -> str:
+        """The last line of its errors, where a traceback has its cause."""
+        return self.errors.strip().rpartition("\n")[2][:300] or f"exit status {self.status}"
+
+
+def ask(words: Sequence[str], *, env: Mapping[str, str] | None = None, timeout: int = 15) -> Answer:
+    """Runs a command to its end, and never raises. `env` replaces taorun's own environment."""
+    try:
+        done = subprocess.run(
+            words,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env={**(os.environ if env is None else env), "LANGUAGE": "en"},  # its words are matched
+            encoding="utf-8",
+            errors="replace",
+            timeout=timeout,
+            # A second Ctrl-C must not end the very command that is ending a container. But sudo
+            # remembers a password by terminal, so it keeps ours.
+            start_new_session=words[0] != "sudo",
+        )
+    except subprocess.TimeoutExpired:
+        return Answer(None, errors=f"no answer in {timeout} s")
+    except OSError as error:
+        return Answer(127, errors=f"{words[0]}: {error.strerror}")
+    return Answer(done.returncode, done.stdout, done.stderr)

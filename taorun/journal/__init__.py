@@ -1,0 +1,1 @@
+"""The record: typed events, the state that they fold to, and where they are kept."""

@@ -1,0 +1,226 @@
+"""The state of a run, and the one pure function that folds events into it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from taorun.journal.events import (
+    Assessment,
+    AttemptEnded,
+    AttemptProgressed,
+    AttemptStarted,
+    Brief,
+    Change,
+    Event,
+    GpuUse,
+    MachineSeen,
+    Noted,
+    Origin,
+    Quote,
+    RunEnded,
+    RunEvent,
+    RunResumed,
+    RunStarted,
+    Sampled,
+    Scored,
+    Setup,
+    Supervisor,
+)
+
+_NOT_IN_JSON = ("folder", "origin", "supervisor", "setup", "assessment", "samples")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One start of the job. docs/reference.md describes the public fields."""
+
+    number: int = 0
+    argv: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    started: str | None = None
+    ended: str | None = None
+    outcome: str = "running"  # then succeeded, failed, cancelled or lost
+    exit_status: int | None = None
+    kind: str | None = None
+    cause: str | None = None
+    evidence: tuple[Quote, ...] = ()
+    advice: str | None = None
+    epoch: int | None = None
+    epochs: int | None = None
+    nan_epoch: int | None = None
+    expected_end: str | None = None
+    changes: tuple[Change, ...] = ()
+    results_dir: str | None = None
+    resumed_from: str | None = None
+    weights_from: str | None = None
+    container: str | None = None
+    gpus: tuple[GpuUse, ...] = ()
+    reproduce: str | None = None
+    log: str | None = None
+    spec: str | None = None
+    scores: tuple[Scored, ...] = ()
+    samples: tuple[Sampled, ...] = ()
+    setup: Setup = field(default_factory=Setup)
+    assessment: Assessment = field(default_factory=Assessment)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    last: float
+    best: float
+    higher_is_better: bool
+
+
+@dataclass(frozen=True)
+class Run:
+    """All attempts at one job. docs/reference.md describes the public fields."""
+
+    id: str
+    folder: Path = Path()  # of its record
+    name: str | None = None
+    network: str | None = None
+    command: tuple[str, ...] = ()
+    started: str | None = None
+    ended: str | None = None
+    outcome: str = "running"
+    exit_status: int | None = None
+    reason: str | None = None
+    verified: bool = False
+    results_dir: str | None = None
+    model: str | None = None
+    warning: str | None = None
+    not_tried: Mapping[str, str] = field(default_factory=dict)
+    next_time: str | None = None
+    machine: Mapping[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    attempts: tuple[Attempt, ...] = ()
+    origin: Origin = field(default_factory=Origin)
+    supervisor: Supervisor = field(default_factory=Supervisor)
+
+    @property
+    def history(self) -> tuple[Attempt, ...]:
+        """The attempts since the run was started or resumed: a person who resumes grants a new budget."""
+        return self.attempts[self.supervisor.resumed_after :]
+
+    @property
+    def lineage(self) -> tuple[Attempt, ...]:
+        """The last attempt, and those whose training it continued."""
+        fresh = [index for index, attempt in enumerate(self.attempts) if not attempt.resumed_from]
+        return self.attempts[max(fresh, default=0) :]
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return tuple(change for attempt in self.attempts for change in attempt.changes)
+
+    @property
+    def changes_results(self) -> bool:
+        """Whether a change alters the experiment, as does starting the schedule again from saved weights."""
+        has_restarted = any(attempt.weights_from for attempt in self.attempts)
+        return has_restarted or any(change.changes_results for change in self.changes)
+
+    @property
+    def metric(self) -> Metric | None:
+        """The last validation score, and the best of the same training."""
+        scores = [score for attempt in self.lineage for score in attempt.scores]
+        if not scores:
+            return None
+        last = scores[-1]
+        values = [score.value for score in scores if score.metric == last.metric]
+        best = max(values) if last.higher_is_better else min(values)
+        return Metric(last.metric, last.value, best, last.higher_is_better)
+
+    @property
+    def brief(self) -> Brief:
+        last = self.attempts[-1] if self.attempts else Attempt()
+        return Brief(
+            self.id,
+            self.outcome,
+            self.started or "",
+            self.name,
+            self.network,
+            attempts=len(self.attempts),
+            epoch=last.epoch,
+            epochs=last.epochs,
+            remedies=",".join(dict.fromkeys(change.remedy for change in self.changes)),
+            expected_end=last.expected_end,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """The run as `taorun show --json` prints it."""
+        derived = {"changes_results": self.changes_results, "metric": _to_json(self.metric)}
+        return {**_to_json(self), **derived}
+
+
+def apply(run: Run, event: RunEvent) -> Run:
+    """The run after one more event. An event's fields set the state's fields of the same names."""
+    match event:
+        case RunStarted():
+            return replace(
+                run, **_fields_of(event, but=("id", "format")), started=event.time, supervisor=event.origin
+            )
+        case RunResumed():
+            reopened: dict[str, Any] = dict.fromkeys(
+                ("ended", "exit_status", "reason", "warning", "next_time")
+            )
+            return replace(abandoned(run), **reopened, outcome="running", supervisor=event.supervisor)
+        case RunEnded():
+            return replace(abandoned(run), **_fields_of(event, but=("brief", "format")), ended=event.time)
+        case MachineSeen():
+            return replace(run, machine={**run.machine, **event.machine})
+        case Noted():
+            return replace(run, notes=(*run.notes, event.text))
+        case AttemptStarted():
+            log, spec = (name and str(run.folder / name) for name in (event.log, event.spec))
+            attempt = Attempt(
+                **_fields_of(event, but=("log", "spec")), log=log, spec=spec, started=event.time
+            )
+            return replace(run, attempts=(*run.attempts, attempt), results_dir=attempt.results_dir)
+        case _ if run.attempts:
+            return replace(run, attempts=(*run.attempts[:-1], _apply_to_attempt(run.attempts[-1], event)))
+    return run
+
+
+def fold(run: Run, events: Iterable[RunEvent]) -> Run:
+    for event in events:
+        run = apply(run, event)
+    return run
+
+
+def abandoned(run: Run) -> Run:
+    """The run once its supervisor is gone: whatever the journal left open is lost."""
+    attempts = (replace(each, outcome="lost") if each.outcome == "running" else each for each in run.attempts)
+    return replace(run, attempts=tuple(attempts), outcome="lost" if run.outcome == "running" else run.outcome)
+
+
+def _apply_to_attempt(
+    attempt: Attempt, event: AttemptProgressed | Sampled | Scored | AttemptEnded
+) -> Attempt:
+    if isinstance(event, Sampled):
+        return replace(attempt, samples=(*attempt.samples, event))
+    if isinstance(event, Scored):
+        return replace(attempt, scores=(*attempt.scores, event))
+    news = {name: value for name, value in _fields_of(event).items() if value is not None}
+    return replace(attempt, **news, ended=event.time if isinstance(event, AttemptEnded) else None)
+
+
+def _fields_of(event: Event, but: tuple[str, ...] = ()) -> dict[str, Any]:
+    return {
+        name: value for name, value in msgspec.structs.asdict(event).items() if name not in ("time", *but)
+    }
+
+
+def _to_json(value: Any) -> Any:
+    if isinstance(value, Run | Attempt | Metric):
+        names = (each.name for each in fields(value) if each.name not in _NOT_IN_JSON)
+        return {name: _to_json(getattr(value, name)) for name in names}
+    if isinstance(value, msgspec.Struct):
+        return {
+            each.encode_name: _to_json(getattr(value, each.name)) for each in msgspec.structs.fields(value)
+        }
+    if isinstance(value, Mapping):
+        return {key: _to_json(item) for key, item in value.items()}
+    return [_to_json(item) for item in value] if isinstance(value, tuple | list) else value

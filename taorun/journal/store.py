@@ -1,0 +1,121 @@
+"""The records folder: finding, reading and removing runs, and their claims on results folders."""
+
+import hashlib
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from taorun.errors import UsageError
+from taorun.files import is_locked, make_private_folder, take_lock
+from taorun.journal.events import FORMAT, Brief, RunEnded, RunEvent
+from taorun.journal.file import JOURNAL, DamagedRecordError, read_events
+from taorun.journal.state import Run, abandoned, fold
+
+_LONGEST_LAST_EVENT = 8192
+
+
+def records_home() -> Path:
+    state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))  # noqa: PTH111
+    return Path(os.path.expanduser(os.environ.get("TAORUN_HOME") or state / "taorun")).absolute()  # noqa: PTH111
+
+
+class Store:
+    """The recorded runs, a folder each. What it gives has its secrets masked."""
+
+    def __init__(self) -> None:
+        self.home = records_home()
+
+    def folder(self, run_id: str) -> Path:
+        return self.home / "runs" / run_id
+
+    def ids(self) -> list[str]:
+        return [journal.parent.name for journal in self.home.glob(f"runs/*/{JOURNAL}")]
+
+    def has(self, run_id: str) -> bool:
+        return os.path.exists(self.folder(run_id) / JOURNAL)  # noqa: PTH110 - never raises
+
+    def read(self, run_id: str) -> Run:
+        folder = self.folder(run_id)
+        try:
+            # Asked first: a run that ends between the two would otherwise look lost.
+            is_supervised = is_locked(folder / JOURNAL)
+        except OSError as error:
+            raise DamagedRecordError(f"cannot read the record in {folder}: {error!r}") from None
+        run = fold(Run(run_id, folder), read_events(folder, RunEvent, f"run {run_id}"))
+        if run.started is None:
+            raise DamagedRecordError(f"cannot read the record in {folder}: its first event is missing")
+        return run if is_supervised else abandoned(run)
+
+    def briefs(self) -> list[Brief]:
+        """Every run in brief, newest first."""
+        return sorted(map(self._brief, self.ids()), key=lambda brief: brief.started, reverse=True)
+
+    def find(self, wanted: str | None) -> Run:
+        """A run by id, by name (the newest of that name), by a unique start of an id, or else the newest."""
+        ids = self.ids()
+        if wanted in ids and wanted:
+            return self.read(wanted)
+        if brief := next((brief for brief in self.briefs() if wanted in (None, brief.name)), None):
+            return self.read(brief.id)
+        if wanted is None:
+            raise UsageError(f"there are no runs in {self.home} yet; try taorun demo")
+        fitting = sorted(run_id for run_id in ids if run_id.startswith(wanted))
+        if len(fitting) > 1:
+            raise UsageError(f'"{wanted}" starts several ids: {", ".join(fitting[:5])}')
+        if not fitting:
+            raise UsageError(f'no run has the id or name "{wanted}"; see taorun runs')
+        return self.read(fitting[0])
+
+    def age(self, run_id: str) -> float:
+        """Seconds since its last event."""
+        return time.time() - (self.folder(run_id) / JOURNAL).stat().st_mtime
+
+    def remove(self, run_id: str) -> None:
+        shutil.rmtree(self.folder(run_id))
+
+    @contextmanager
+    def claim(self, results: Path | None, run_id: str, vet: Callable[[str], None]) -> Iterator[None]:
+        """Keeps other runs off a results folder. `vet` gets the id of the run that had it last."""
+        fd = None
+        with suppress(OSError):
+            if results is not None:
+                make_private_folder(self.home / "claims")
+                name = hashlib.sha256(os.fsencode(os.path.realpath(results))).hexdigest()[:32]
+                fd = os.open(self.home / "claims" / name, os.O_RDWR | os.O_CREAT, 0o600)
+        if fd is None:
+            yield
+            return
+        try:
+            is_free = take_lock(fd)
+            holder = os.pread(fd, 64, 0).decode(errors="replace").strip()
+            if not is_free:
+                raise UsageError(
+                    f"run {holder} is still writing to {results}; wait for it, end it "
+                    f"(taorun cancel {holder}), or choose another results folder"
+                )
+            if holder != run_id and holder and self.has(holder):
+                vet(holder)
+            with suppress(OSError):
+                os.pwrite(fd, run_id.encode().ljust(64), 0)
+            yield
+        finally:
+            os.close(fd)
+
+    def _brief(self, run_id: str) -> Brief:
+        with suppress(OSError, ValueError, RecursionError, msgspec.ValidationError):
+            with (self.folder(run_id) / JOURNAL).open("rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_LAST_EVENT))
+                last_line = file.read().rstrip(b"\n").rpartition(b"\n")[2]
+            ending = msgspec.convert(json.loads(last_line), RunEnded)
+            if ending.brief and ending.format == FORMAT:
+                return msgspec.structs.replace(ending.brief, id=run_id)
+        try:
+            return self.read(run_id).brief
+        except DamagedRecordError:
+            return Brief(run_id, "damaged")

@@ -1,1 +1,0 @@
-"""The journal, and runs read back from it."""

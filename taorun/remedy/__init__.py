@@ -1,1 +1,0 @@
-"""What to do after a failure. Pure: no clock, no file, no process."""

@@ -1,0 +1,174 @@
+"""A run in words, for someone just awake: the verdict, the evidence, the changes, the next step."""
+
+import textwrap
+from collections.abc import Iterator
+
+from taorun.journal.events import Change, GpuUse
+from taorun.journal.state import Attempt, Run
+from taorun.report.excerpts import attempt_diffs
+from taorun.report.wording import (
+    counted,
+    duration,
+    effect,
+    local_time,
+    plain,
+    seconds_between,
+    shell_line,
+    spelled,
+)
+
+_WIDTH = 100
+_MARGIN = 13
+_MOST_ATTEMPTS = 8
+Row = tuple[str, str]
+
+
+def summary(run: Run, *, is_recorded: bool = True) -> str:
+    """The summary that a run ends with."""
+    attempts = run.attempts[-_MOST_ATTEMPTS:]
+    rows = [("earlier", f"{attempts[0].number - 1} attempts")] if len(attempts) < len(run.attempts) else []
+    for attempt in run.attempts:
+        rows += _change_rows(attempt)
+        if attempt in attempts and (len(run.attempts) > 1 or run.outcome != "succeeded"):
+            rows += _attempt_rows(attempt)
+    rows += _closing_rows(run)
+    rows += [("more", f"taorun show {run.id}")] if is_recorded else []
+    return "\n".join([_verdict(run), *_lay_out(rows)])
+
+
+def details(run: Run) -> str:
+    """A run in full, as `taorun show` prints it."""
+    rows = [("run", run.id + (f" ({run.name})" if run.name else "")), ("command", shell_line(run.command))]
+    rows += [("started", local_time(run.started))]
+    for before, attempt in zip([None, *run.attempts], run.attempts, strict=False):
+        rows += [("", ""), *_change_rows(attempt), *_diff_rows(before, attempt), *_attempt_rows(attempt)]
+        rows += [("", _extent(attempt)), *(("", _gpu(gpu)) for gpu in attempt.gpus)]
+        rows += [("", f"log: {attempt.log}")] if attempt.log else []
+    rows += [("", ""), *(("note", _wrapped(note)) for note in run.notes), *_closing_rows(run)]
+    if run.attempts and (reproduce := run.attempts[-1].reproduce):
+        rows.append(("reproduce", reproduce))
+    return "\n".join([_verdict(run), *_lay_out(rows)]).rstrip()
+
+
+def retry_notice(failed: Attempt, retry: Attempt) -> str:
+    cause = f"failed: {failed.cause}" if failed.outcome == "failed" else f"was {failed.outcome}"
+    first = f"attempt {failed.number} {cause}. Starting attempt {retry.number}."
+    return "\n".join([first, *_lay_out(list(_change_rows(retry)))])
+
+
+def explanation(verdict: str, evidence: list[tuple[int, str]], advice: str) -> str:
+    """A diagnosis that belongs to no run."""
+    rows = [(f"line {line}", text) for line, text in evidence] + (
+        [("advice", _wrapped(advice))] if advice else []
+    )
+    return "\n".join([verdict, *_lay_out(rows)])
+
+
+def change_text(change: Change) -> str:
+    return (
+        f"{change.setting} {spelled(change.old)} -> {spelled(change.new)} ({effect(change.changes_results)})"
+    )
+
+
+def _verdict(run: Run) -> str:
+    count, took = len(run.attempts), duration(seconds_between(run.started, run.ended))
+    attempts = counted(count, "attempt")
+    verdict = {
+        "succeeded": f"finished on attempt {count}, after {took}",
+        "stopped": f"stopped after {attempts}: {run.reason}",
+        "gave_up": f"gave up after {attempts}: {run.reason}",
+        "cancelled": f"was cancelled on attempt {count}",
+        "lost": f"is lost: its supervisor died on attempt {count}",
+    }.get(run.outcome, f"is running attempt {count}, {took} in")
+    sentences = [f"{run.network} {verdict}."]
+    if run.outcome == "succeeded" and (count > 1 or run.attempts[0].changes):
+        sentences.append(
+            "The changes alter results." if run.changes_results else "The experiment is unchanged."
+        )
+    if run.outcome == "succeeded" and not run.verified:
+        sentences.append("It exited 0, but showed no sign of its last epoch.")
+    if run.warning:
+        sentences.append(f"WARNING: {run.warning}")
+    if run.outcome == "succeeded" and run.metric and run.metric.higher_is_better and not run.metric.last:
+        sentences.append("WARNING: it scored zero; check the labels and the class mapping.")
+    return plain(" ".join(sentences))
+
+
+def _attempt_rows(attempt: Attempt) -> Iterator[Row]:
+    epoch = attempt.nan_epoch or attempt.epoch
+    where = f" in epoch {epoch}" if epoch and attempt.outcome != "succeeded" else ""
+    told = {"failed": f"{attempt.cause}{where} ({attempt.kind})", "succeeded": "finished"}
+    yield f"attempt {attempt.number}", told.get(attempt.outcome, attempt.outcome + where)
+    for evidence in attempt.evidence[: None if attempt.kind == "unknown" else 2]:
+        yield "", f"line {evidence.line}: {evidence.text}"
+
+
+def _change_rows(attempt: Attempt) -> Iterator[Row]:
+    yield from (("changed", change_text(change)) for change in attempt.changes)
+    if attempt.setup.remedy == "step_back":
+        yield "step back", "taorun's last choice of checkpoint died before the first step"
+    if attempt.resumed_from:
+        yield "resumed", f"from {attempt.resumed_from}"
+    if attempt.setup.bends_schedule:
+        yield "", "its schedule counts steps, so from here on the rate and the length differ from the plan"
+    if attempt.weights_from:
+        yield "restarted", f"at the first epoch, with the weights of {attempt.weights_from}"
+    if attempt.setup.starts_over:
+        yield "restarted", "at the first epoch: there is no checkpoint that it can go on from"
+    if attempt.setup.is_fresh_folder:
+        yield "moved", f"to the fresh folder {attempt.results_dir}, so that no checkpoint is overwritten"
+
+
+def _diff_rows(before: Attempt | None, attempt: Attempt) -> Iterator[Row]:
+    for name, lines in attempt_diffs(before, attempt).items() if before else ():
+        shown = [f"{line[0]} {line[1:].expandtabs(4)}" for line in lines if not line.startswith("@@")]
+        yield "env" if name == "environment" else name, "\n".join(shown)
+
+
+def _extent(attempt: Attempt) -> str:
+    """How far an attempt got."""
+    parts = [f"epoch {attempt.epoch} of {attempt.epochs or '?'}" if attempt.epoch else "no epoch began"]
+    if attempt.ended or attempt.outcome == "running":
+        parts.append(duration(seconds_between(attempt.started, attempt.ended)))
+    if attempt.outcome == "running" and attempt.expected_end:
+        parts.append(f"about {duration(seconds_between(None, attempt.expected_end))} left")
+    if attempt.exit_status is not None:
+        parts.append(f"exit status {attempt.exit_status}")
+    return ", ".join(parts)
+
+
+def _closing_rows(run: Run) -> Iterator[Row]:
+    last = run.attempts[-1] if run.attempts else Attempt()
+    for remedy, reason in run.not_tried.items():
+        yield "not tried", _wrapped(f"{remedy}: {reason}")
+    # A fault that a retry got past can still point at the machine.
+    advised = (
+        [last] if run.outcome != "succeeded" else [a for a in run.attempts if a.kind == "cuda_fault"][-1:]
+    )
+    yield from (("advice", _wrapped(attempt.advice)) for attempt in advised if attempt.advice)
+    if run.model:
+        yield "model", run.model
+    elif run.outcome == "succeeded" and run.results_dir:
+        yield "results", run.results_dir
+    if metric := run.metric:
+        yield "metric", f"{metric.name} {metric.last:.5g} (best {metric.best:.5g})"
+    if run.next_time:
+        yield "next time", run.next_time
+    if run.outcome in ("cancelled", "lost") or last.kind == "interrupted" or last.outcome == "cancelled":
+        yield "to go on", f"taorun resume {run.id}"
+
+
+def _gpu(gpu: GpuUse) -> str:
+    others = [f"{each.name or 'process'} (pid {each.pid}, {each.peak_mib} MiB)" for each in gpu.others]
+    shared = f"; also on it: {', '.join(others)}" if others else ""
+    return f"GPU {gpu.index}: peak {spelled(gpu.peak_mib)} of {spelled(gpu.total_mib)} MiB{shared}"
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, _WIDTH - _MARGIN, break_long_words=False, break_on_hyphens=False)
+
+
+def _lay_out(rows: list[Row]) -> Iterator[str]:
+    for label, text in rows:
+        lines = plain(text).replace("\n", "\n" + " " * _MARGIN)
+        yield f"  {label:<{_MARGIN - 3}} {lines}".rstrip()

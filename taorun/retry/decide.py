@@ -1,0 +1,192 @@
+"""`decide`: from a run's attempts so far to what happens next."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import pairwise, takewhile
+from pathlib import Path
+from typing import Literal
+
+from msgspec import structs
+
+from taorun.files import read_toml
+from taorun.journal.events import Change, Setup
+from taorun.journal.state import Attempt, Run
+from taorun.options import Options
+from taorun.plan import Plan, StartPoint
+from taorun.retry.edits import broken_pin, changes_between, changes_results, derive_job
+from taorun.retry.facts import Facts
+from taorun.retry.remedies import REMEDIES
+from taorun.retry.remedy import Failure, Remedy
+from taorun.retry.reuse import plan_within
+from taorun.retry.start_point import next_start_point, typed_start_point
+from taorun.tao.job import Job
+
+_FRUITLESS_ATTEMPTS = 8
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 5.0, 300.0
+_SHORTEST_WAIT_FOR_ROOM, _WAIT_FOR_ROOM = 30.0, 1800.0
+
+
+@dataclass(frozen=True)
+class Start:
+    """Start an attempt."""
+
+    setup: Setup
+    job: Job  # with the edits of its plan and its start point
+    changes: tuple[Change, ...]  # since the last attempt
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Decide again after this long, or as soon as another process comes to a GPU or leaves one."""
+
+    seconds: float
+    for_gpus: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Stop:
+    """End the run."""
+
+    outcome: Literal["succeeded", "stopped", "gave_up", "cancelled"]
+    reason: str | None = None
+    skipped: Mapping[str, str] = field(default_factory=dict)  # remedies that were passed over now, and why
+
+
+def decide(run: Run, job: Job, facts: Facts, options: Options) -> Start | Wait | Stop:
+    """What to do next with a run of this job."""
+    last = run.history[-1] if run.history else None
+    if last and last.outcome == "succeeded":
+        return Stop("succeeded")
+    if facts.is_cancelled:
+        return Stop("cancelled")
+    if facts.is_out_of_time:
+        return Stop("gave_up", "--max-time ran out")
+    if last is None:
+        return _start(run, job, facts, _first_plan(run, job, facts, options))
+    if last.assessment.failed_after_training:
+        return Stop("stopped", "the training finished, and a later command of the script failed")
+    if leftovers := last.assessment.leftovers:
+        return Stop("stopped", f"could not end {', '.join(leftovers)}, which may still hold a GPU")
+
+    failure = Failure(job, last.setup.plan, options, facts, last.kind, last.assessment)
+    if not any(remedy.is_adjustment or remedy.next_plan(failure) for remedy, _ in ladder(last.kind)):
+        return Stop("stopped", "the cause is unknown" if last.kind == "unknown" else "a retry cannot help")
+    if options.max_attempts is not None and len(run.history) >= options.max_attempts:
+        return Stop("gave_up", f"--max-attempts is {options.max_attempts}")
+    if options.max_attempts is None and (fruitless := _count_fruitless(run.history)) >= _FRUITLESS_ATTEMPTS:
+        return Stop("gave_up", f"{fruitless} attempts made no progress")
+    return _climb_ladder(run, failure)
+
+
+def ladder(kind: str | None) -> list[tuple[Remedy, int | None]]:
+    """A kind's remedies in order, each with the most turns that it gets."""
+    rungs = (rung.partition("*") for rung in ladders().get(kind or "", ()))
+    return [(REMEDIES[name], int(turns) if turns else None) for name, _, turns in rungs]
+
+
+@cache
+def ladders() -> dict[str, list[str]]:
+    return read_toml(Path(__file__).with_name("ladders.toml"))
+
+
+def _first_plan(run: Run, job: Job, facts: Facts, options: Options) -> Plan:
+    if not run.attempts:
+        return plan_within(facts.limits, job, options) if options.reuse else job.plan
+    # A resumed run keeps its remedies, but for settings that the user has changed since.
+    last, now = run.attempts[-1].setup, structs.asdict(job.plan)
+    untouched = (name for name, value in structs.asdict(last.typed).items() if value == now[name])
+    return structs.replace(job.plan, **{name: getattr(last.plan, name) for name in untouched})
+
+
+def _climb_ladder(run: Run, failure: Failure) -> Start | Wait | Stop:
+    """The first remedy that applies, is allowed, and gives a plan that has not been tried."""
+    job, facts, options = failure.job, failure.facts, failure.options
+    tried = {attempt.setup.plan for attempt in run.history}
+    skipped: dict[str, str] = {}
+    for remedy in _remedies_left(run.history):
+        plan = remedy.next_plan(failure)
+        if remedy.waits_for_gpus and failure.assessment.crowded and (plan is None or broken_pin(job, plan)):
+            if (patience := _patience_for_room(options) - facts.waited) > 0:
+                return Wait(patience, tuple(gpu for gpu in failure.plan.gpus if gpu in facts.crowded))
+        elif obstacle := remedy.obstacle(job):
+            skipped[remedy.family] = obstacle
+        elif plan is None or (remedy.is_adjustment and plan in tried):
+            continue
+        elif remedy.is_adjustment and (objection := _objection(remedy, failure, plan)):
+            skipped[remedy.family] = objection
+        elif (delay := _delay(remedy, run.history, options) - facts.waited) > 0:
+            return Wait(delay)
+        else:
+            return _start(run, job, facts, plan, remedy.name, skipped)
+    return Stop("gave_up", "no remedy is left", skipped)
+
+
+def _remedies_left(history: Sequence[Attempt]) -> Iterator[Remedy]:
+    """The ladder of the last failure, less the rungs that have had their turns."""
+    kind = history[-1].kind
+    used: Counter[str | None] = Counter()
+    for failed, retry in pairwise(history):
+        used[retry.setup.remedy] += failed.kind == kind
+        if retry.assessment.progressed:  # the fault did pass, so it may pass again
+            used.subtract({name: used[name] for name, remedy in REMEDIES.items() if remedy.backs_off})
+    for remedy, turns in ladder(kind):
+        if turns is None or used[remedy.name] < turns:
+            yield remedy
+        else:
+            used[remedy.name] -= turns
+
+
+def _objection(remedy: Remedy, failure: Failure, plan: Plan) -> str | None:
+    """Why the user's options rule a plan out."""
+    if remedy.family in failure.options.deny:
+        return f"--deny {remedy.family}"
+    if failure.options.same_results and changes_results(failure.plan, plan):
+        return "it changes results, which --same-results rules out"
+    # The plan is judged, not the remedy: with the batch pinned, the evaluation batch may still shrink.
+    if setting := broken_pin(failure.job, plan):
+        return f"{setting} is set for this run, and stays as given"
+    return None
+
+
+def _count_fruitless(history: Sequence[Attempt]) -> int:
+    """The attempts since the last progress. Stepping back has an end of its own, which is a fresh start."""
+    since_progress = takewhile(lambda attempt: not attempt.assessment.progressed, reversed(history))
+    return sum(not attempt.assessment.start_failed for attempt in since_progress)
+
+
+def _delay(remedy: Remedy, history: Sequence[Attempt], options: Options) -> float:
+    if options.retry_delay is not None:
+        return options.retry_delay
+    doublings = min(max(_count_fruitless(history) - 1, 0), 10)
+    return min(_LONGEST_BACKOFF, _FIRST_BACKOFF * (1 << doublings)) if remedy.backs_off else 0
+
+
+def _patience_for_room(options: Options) -> float:
+    return (
+        _WAIT_FOR_ROOM if options.retry_delay is None else max(options.retry_delay, _SHORTEST_WAIT_FOR_ROOM)
+    )
+
+
+def _start(
+    run: Run, job: Job, facts: Facts, plan: Plan, remedy: str | None = None, skipped: Mapping[str, str] = {}
+) -> Start:
+    typed = typed_start_point(job, facts.folders)
+    if not run.attempts:
+        derived = derive_job(job, plan, StartPoint(job.results))
+        return Start(Setup(plan, job.plan, typed), derived, changes_between(job, job.plan, plan))
+    last, start = run.attempts[-1], next_start_point(run, job, facts, plan, remedy)
+    has_new_steps = last.setup.plan.effective_batch != plan.effective_batch
+    setup = Setup(
+        plan,
+        job.plan,
+        start,
+        remedy,
+        dict(skipped),
+        chose_checkpoint=start.start == "weights" or start.checkpoint not in (None, typed.checkpoint),
+        is_fresh_folder=start.results != last.setup.start_point.results,
+        starts_over=start.checkpoint is None and ((last.epoch or 0) > 1 or remedy == "step_back"),
+        bends_schedule=has_new_steps and start.start == "resume" and job.schedule_counts_steps,
+    )
+    return Start(setup, derive_job(job, plan, start), changes_between(job, last.setup.plan, plan))

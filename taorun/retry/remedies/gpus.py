@@ -1,0 +1,96 @@
+"""Fewer GPUs, or other ones."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec import structs
+
+from taorun.plan import Plan
+from taorun.retry.remedies.batch import compensate, compensating_edits
+from taorun.retry.remedy import Failure, Remedy
+from taorun.tao.gpus import can_choose_gpus, gpu_edits, why_gpus_are_fixed
+from taorun.tao.job import Job
+from taorun.tao.settings import Edit
+
+
+class FewerGpus(Remedy):
+    """Drops the GPUs that others hold, or else half of them.
+
+    Changes results, unless gradient accumulation makes up for it.
+    """
+
+    name = "gpus"
+    title = "fewer GPUs"
+
+    def next_plan(self, failure: Failure) -> Plan | None:
+        gpus, can_choose = failure.plan.gpus, can_choose_gpus(failure.job)
+        busy = {*failure.assessment.crowded, *failure.facts.crowded}.intersection(gpus if can_choose else ())
+        count = len(gpus) - len(busy) if 0 < len(busy) < len(gpus) else len(gpus) // 2
+        count = max(count, failure.options.min_gpus)
+        if count >= len(gpus):
+            return None
+        # Every rank calls its first card device 0, so only another number points at one.
+        device = failure.figure("device") if failure.kind == "xla" and can_choose else 0
+        named = gpus[device : device + 1] if device else ()
+        kept = sorted(gpus, key=lambda gpu: (gpu in busy, gpu in named))[:count]
+        return compensate(failure, structs.replace(failure.plan, gpus=tuple(sorted(kept))))
+
+    def edits(self, job: Job, plan: Plan) -> Iterator[Edit]:
+        if plan.gpus == job.plan.gpus:
+            return
+        yield from gpu_edits(job, plan.gpus)
+        if (setting := job.network.examples_per_gpu) and (examples := job.count(setting)):
+            yield job.edit(setting, examples * len(job.plan.gpus) // len(plan.gpus))
+        if plan.batch == job.plan.batch:  # else the smaller batch brings these
+            yield from compensating_edits(job, plan)
+
+    def obstacle(self, job: Job) -> str | None:
+        return why_gpus_are_fixed(job)
+
+    def changes_results(self, before: Plan, after: Plan) -> bool:
+        return before.effective_batch != after.effective_batch
+
+    def demands(self, job: Job, plan: Plan) -> Mapping[str, float]:
+        return {self.name: len(plan.gpus)}
+
+
+class ExistingGpus(Remedy):
+    """Drops the GPUs that the machine does not have."""
+
+    name = "existing_gpus"
+    title = "the GPUs that exist"
+    family = FewerGpus.name
+
+    def next_plan(self, failure: Failure) -> Plan | None:
+        gpus = failure.plan.gpus
+        existing = tuple(range(failure.figure("gpus_available"))) or failure.facts.gpus
+        if not existing or set(gpus) <= set(existing):
+            return FewerGpus().next_plan(failure)
+        allowed = [gpu for gpu in dict.fromkeys((*gpus, *failure.options.gpu_pool)) if gpu in existing]
+        kept = tuple(sorted(allowed[: len(gpus)])) or existing[: len(gpus)]
+        if len(kept) < failure.options.min_gpus:
+            return None
+        return compensate(failure, structs.replace(failure.plan, gpus=kept))
+
+    def obstacle(self, job: Job) -> str | None:
+        return why_gpus_are_fixed(job)
+
+
+class FreeGpus(Remedy):
+    """The same work on GPUs that nobody else holds: its own once they are free, or others from the pool."""
+
+    name = "room"
+    title = "the same work on GPUs that are free"
+    is_adjustment = False
+    waits_for_gpus = True
+
+    def next_plan(self, failure: Failure) -> Plan | None:
+        plan, facts = failure.plan, failure.facts
+        if not failure.assessment.crowded:
+            return None
+        kept = [gpu for gpu in plan.gpus if gpu not in facts.crowded]
+        if len(kept) == len(plan.gpus):
+            return plan
+        pool = failure.options.gpu_pool if can_choose_gpus(failure.job) else ()
+        free = [gpu for gpu in pool if gpu in facts.gpus and gpu not in (*plan.gpus, *facts.crowded)]
+        moved = [*kept, *free][: len(plan.gpus)]
+        return structs.replace(plan, gpus=tuple(sorted(moved))) if len(moved) == len(plan.gpus) else None

@@ -1,0 +1,33 @@
+"""Retries with the same settings, for causes that pass."""
+
+from taorun.plan import Plan
+from taorun.retry.remedy import Failure, Remedy
+
+
+class Again(Remedy):
+    name = "again"
+    title = "again, unchanged"
+    is_adjustment = False
+    backs_off = True
+
+    def next_plan(self, failure: Failure) -> Plan | None:
+        return failure.plan
+
+
+class NewContainer(Again):
+    name = "new_container"
+    title = "again, in a new container"
+
+    def next_plan(self, failure: Failure) -> Plan | None:
+        return failure.plan if failure.job.site.in_container else None
+
+
+class StepBack(Remedy):
+    """Follows a start that died of taorun's own choice of checkpoint. start_point.py chooses the next."""
+
+    name = "step_back"
+    title = "the checkpoint before, then weights alone, then a fresh start"
+    is_adjustment = False
+
+    def next_plan(self, failure: Failure) -> Plan | None:
+        return failure.plan if failure.assessment.start_failed else None

@@ -1,0 +1,1 @@
+"""How a TAO command is run: directly, through the launcher, in a container, or from a script."""

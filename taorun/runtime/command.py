@@ -1,0 +1,172 @@
+"""A typed command: the layers around `NET train`, and the command line that runs a changed job in them."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from taorun.errors import UsageError
+from taorun.files import working_folder
+from taorun.masking import Secret
+from taorun.runtime.base import Invocation, OutputFile, Runtime, RuntimeInfo, runtimes
+from taorun.runtime.launcher import Launcher, through_launcher, without_launcher
+from taorun.runtime.shell import SHELLS
+from taorun.tao.job import Job, load_job
+from taorun.tao.networks import known_networks
+from taorun.tao.secrets import job_secrets, keys_in_text
+from taorun.tao.site import Mount, Site
+
+_MOST_LAYERS = 16
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where an invocation's derived files go."""
+
+    folder: Path
+    spec: Path  # on the host
+    spec_inside: str  # as the job sees it
+    mount: Mount | None  # what a container needs in order to see it
+
+
+@dataclass(frozen=True)
+class Command:
+    """A command line, taken apart into its runtimes and the TAO command inside them."""
+
+    argv: tuple[str, ...]  # the first attempt
+    inner: tuple[str, ...]  # NET ACTION ARGUMENTS
+    site: Site  # as the inner command sees it
+    runtimes: tuple[Runtime, ...] = ()  # outermost first
+
+    @cached_property
+    def job(self) -> Job:
+        """The job as typed."""
+        return load_job(self.inner, self.site)
+
+    @cached_property
+    def info(self) -> RuntimeInfo:
+        info = RuntimeInfo()
+        for runtime in self.runtimes:
+            info = runtime.describe(info)
+        return info
+
+    @property
+    def network(self) -> str:
+        return Path(self.inner[0]).name if self.inner else ""
+
+    @property
+    def trains(self) -> bool:
+        return self.inner[1:2] == ("train",) and not self.asks_for_help
+
+    @property
+    def asks_for_help(self) -> bool:
+        return not {"-h", "--help"}.isdisjoint(self.inner)
+
+    @property
+    def is_free_form(self) -> bool:
+        """Whether it is a shell or any program at all, whose keys and output mean nothing to taorun."""
+        is_bare_shell = self.network in SHELLS and all(word.startswith("-") for word in self.inner[1:])
+        return len(self.inner) < 2 or self.inner[1] == "run" or is_bare_shell
+
+    @property
+    def is_tao_action(self) -> bool:
+        """Whether it is one such as `ssd evaluate`, which may say FAIL and still exit 0."""
+        if self.is_free_form or self.asks_for_help:
+            return False
+        return self.info.hides_exit_status or self.network in (*SHELLS, *known_networks())
+
+    def secrets(self) -> Iterator[Secret]:
+        """Every key and token in its words and in its job."""
+        yield from job_secrets(self.job)
+        yield from keys_in_text(" ".join(self.argv))
+        for runtime in self.runtimes:
+            yield from runtime.secrets()
+
+    def output_files(self, job: Job) -> tuple[OutputFile, ...]:
+        """The files that get the job's output in place of its terminal."""
+        log_file = job.text("--log_file")
+        return (OutputFile(job.to_host(log_file), appends=True),) if log_file else self.info.output_files
+
+    def layout(self, folder: Path, run_id: str) -> Layout:
+        """Puts derived files in a folder of taorun's own, since users' are often read-only or root's."""
+        spec = folder / "spec" / (self.job.spec_path.name if self.job.spec_path else "spec")
+        if self.site.mounts is None:
+            return Layout(folder, spec, str(spec), None)
+        mount = Mount(spec.parent, f"/taorun/{run_id}")
+        return Layout(folder, spec, f"{mount.destination}/{spec.name}", mount)
+
+    def invoke(self, job: Job, layout: Layout, *, is_rerun: bool, id_file: Path | None = None) -> Invocation:
+        """What to start, and to write first, in order to run this version of the job."""
+        arguments, files, mount = job.arguments, {}, None
+        if job.spec and any(edit.place == "spec" for edit in job.edits):
+            arguments, mount = arguments.set("-e", layout.spec_inside), layout.mount
+            files[layout.spec] = job.spec.data
+        invocation = Invocation(
+            argv=(*self.inner[:2], *arguments.words),
+            env={edit.setting: str(edit.new) for edit in job.edits if edit.place == "env"},
+            mount=mount,
+            shm_size=next((str(edit.new) for edit in job.edits if edit.place == "container"), None),
+            files=files,
+            folder=layout.folder,
+            id_file=id_file,
+            is_rerun=is_rerun,
+        )
+        for runtime in reversed(self.runtimes):
+            invocation = runtime.wrap(invocation)
+        return invocation
+
+
+def this_host() -> Site:
+    return Site(dict(os.environ), working_folder())
+
+
+def parse_command(words: Sequence[str], host: Site | None = None) -> Command:
+    """The command that `taorun WORDS` runs. Raises UsageError where it cannot be run or supervised."""
+    host = host or this_host()
+    argv = tuple(_complete(words, host.env.get("PATH")))
+    command = _find_layers(Command(argv, argv, host))
+    for runtime in command.runtimes:
+        if refusal := runtime.refusal(trains=command.trains):
+            raise UsageError(refusal)
+    return command
+
+
+def words_after_taorun(argv: Sequence[str]) -> list[str]:
+    """What to type after `taorun` to run a command line. taorun takes the place of a launcher on PATH."""
+    return without_launcher(argv) if argv[0] in Launcher.programs else list(argv)
+
+
+def _complete(words: Sequence[str], search_path: str | None) -> list[str]:
+    """The whole command line: as typed, or with the launcher in front, or else with a network on PATH."""
+    if runtimes().get(Path(words[0]).name, Launcher) is not Launcher:
+        if not shutil.which(words[0], path=search_path):
+            raise UsageError(f"`{words[0]}` is not on PATH")
+        return list(words)
+    argv = through_launcher(words, search_path) or without_launcher(words) or [words[0]]
+    if not shutil.which(argv[0], path=search_path):
+        missing = "`tao` is not" if argv[0] in Launcher.programs else f"neither `tao` nor `{argv[0]}` is"
+        raise UsageError(
+            f"{missing} on PATH; activate the environment that holds "
+            "the TAO launcher (pip install nvidia-tao), or run inside a TAO container"
+        )
+    return argv
+
+
+def _find_layers(command: Command) -> Command:
+    """Takes layers off the inner command until none is left."""
+    runtime = runtimes().get(command.network)
+    if runtime is None or len(command.runtimes) >= _MOST_LAYERS:
+        return command
+    found = [
+        replace(command, inner=layer.inner, site=layer.site, runtimes=(*command.runtimes, layer.runtime))
+        for layer in runtime.parse(command.inner, command.site)
+    ]
+    if not runtime.runs_tao_itself:
+        found = list(map(_find_layers, found))
+    # With two trainings in one script, a retry would repeat the one that finished.
+    trainings = [each for each in found if each.trains]
+    if len(trainings) == 1:
+        return trainings[0]
+    return found[0] if len(found) == 1 else command

@@ -1,0 +1,108 @@
+"""Tells of retries and of the end. Each message goes by a process of its own, so none can hold up the job."""
+
+import json
+import os
+import signal
+import subprocess
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from taorun.errors import reason_of, require_extra
+from taorun.host.console import Console
+from taorun.host.worker import Send, Worker
+from taorun.journal.events import AttemptStarted, RunEnded, RunEvent
+from taorun.journal.state import Run
+from taorun.journal.writer import Journal
+from taorun.options import Options
+from taorun.report.summary import retry_notice, summary
+
+Notification = dict[str, Any]  # as --on-event gets it
+# systemd and Slurm end whatever outlives taorun, so the last message gets a moment. It may take longer.
+_TIME_FOR_LAST_MESSAGES = 5.0
+_TIMEOUT = 120
+
+
+class Notifier:
+    """Sends the messages of --notify and --on-event."""
+
+    def __init__(self, options: Options) -> None:
+        self._senders = [partial(_send_to_url, url) for url in options.notify]
+        self._senders += [partial(_send_to_command, options.on_event)] if options.on_event else []
+        self._workers: list[Worker] = []
+        self._troubles: list[str] = []
+        if options.notify:
+            require_extra("--notify", "apprise", "notify")
+
+    def notify(self, event: RunEvent, journal: Journal) -> None:
+        """Sends the notification for an event of the journal, if it has one."""
+        for sender in self._senders:
+            try:
+                if notification := notification_for(event, journal.recorded):
+                    self._workers.append(Worker(partial(_deliver, sender, notification), detached=True))
+            except Exception as error:  # whatever fails here, the run goes on
+                self._troubles.append(f"cannot start a notifier: {reason_of(error)}")
+
+    def finish(self, console: Console) -> None:
+        """Waits a moment for the last messages, and tells of any that failed."""
+        console.wait_despite_cancel(
+            _TIME_FOR_LAST_MESSAGES, lambda: all(each.has_ended for each in self._workers)
+        )
+        for worker in self._workers:
+            self._troubles += map(str, worker.messages())
+            worker.close()
+        for trouble in dict.fromkeys(self._troubles):
+            console.say(trouble)
+
+
+def notification_for(event: RunEvent, run: Run) -> Notification | None:
+    """The notification of a retry, a success or a stop. Other events have none."""
+    if isinstance(event, AttemptStarted) and len(run.attempts) > 1:
+        name, news, text, changes = "retry", "retries", retry_notice(*run.attempts[-2:]), event.changes
+    elif isinstance(event, RunEnded):
+        name = "success" if run.outcome == "succeeded" else "stop"
+        news, text, changes = run.outcome.replace("_", " "), summary(run), run.changes
+    else:
+        return None
+    failed = next((each for each in reversed(run.attempts) if each.kind), None)
+    return {
+        "event": name,
+        "title": f"taorun: {run.name or run.network} {news}",
+        "text": text,
+        "kind": failed and failed.kind,
+        "cause": failed and failed.cause,
+        "changes": msgspec.to_builtins(list(changes)),
+        "run": run.to_json(),
+    }
+
+
+def _deliver(sender: Callable[[Notification], str | None], notification: Notification, send: Send) -> None:
+    """Runs in a worker, and sends back what went wrong."""
+    signal.signal(signal.SIGALRM, lambda *_: os.killpg(0, signal.SIGKILL))
+    signal.alarm(_TIMEOUT)
+    if trouble := sender(notification):
+        send(trouble)
+
+
+def _send_to_command(command: str, notification: Notification) -> str | None:
+    # The command is the user's own text; the notification is only ever its input.
+    done = subprocess.run(command, shell=True, input=json.dumps(notification) + "\n", text=True)
+    return f"the --on-event command exited {done.returncode}" if done.returncode else None
+
+
+def _send_to_url(url: str, notification: Notification) -> str | None:
+    import apprise
+
+    scheme, messenger = url.partition("://")[0], apprise.Apprise()
+    if not messenger.add(url):
+        return f"apprise does not understand the {scheme}:// URL given to --notify"
+    mood = {"retry": apprise.NotifyType.WARNING, "success": apprise.NotifyType.SUCCESS}
+    sent = messenger.notify(
+        title=notification["title"],
+        body=notification["text"],
+        notify_type=mood.get(notification["event"], apprise.NotifyType.FAILURE),
+        body_format=apprise.NotifyFormat.TEXT,  # so that log lines are escaped for services that take HTML
+    )
+    return None if sent else f"a {scheme}:// notification was not delivered"

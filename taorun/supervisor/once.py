@@ -1,0 +1,57 @@
+"""Any TAO command but a training: run once as typed, with a truthful exit status."""
+
+from contextlib import closing
+
+from taorun.errors import UsageError
+from taorun.host.child import StartError
+from taorun.host.console import Console
+from taorun.host.scratch import scratch_folder
+from taorun.host.signals import Signals
+from taorun.report.summary import explanation
+from taorun.runtime.command import Command
+from taorun.runtime.running import RunningJob, prepare_launch
+from taorun.supervisor.output import Output
+from taorun.supervisor.request import RunRequest
+from taorun.supervisor.verdict import judge_other_command
+
+
+def run_once(request: RunRequest) -> int:
+    """Runs the command, explains a failure, and returns the exit status."""
+    command = request.command
+    with Signals() as signals, closing(Console(signals, request.masker.text)) as console:
+        output = Output(request.catalogue, console.say)
+        if "train" in " ".join(command.inner).split()[1:] and not command.asks_for_help:
+            console.say("cannot find one `NET train` in this command, so it runs once, without remedies")
+        exit_status = _run(command, console, output)
+        if signals.cancelled_by:
+            return 128 + signals.cancelled_by
+        # What a shell or a list of jobs prints is no evidence of a failure.
+        if exit_status is not None and not command.is_tao_action:
+            return exit_status
+        output.finish()
+        diagnosis = judge_other_command(output, exit_status, asks_for_help=command.asks_for_help)
+        if diagnosis.outcome == "succeeded":
+            return 0
+        if kind := diagnosis.kind:
+            verdict = f"{command.network} failed: {request.catalogue.kinds[kind].title} ({kind})"
+            evidence = [(each.line, request.masker.excerpt(each.text)) for each in diagnosis.evidence]
+            console.say(explanation(verdict, evidence, diagnosis.advice))
+        return exit_status or 1
+
+
+def _run(command: Command, console: Console, output: Output) -> int | None:
+    with scratch_folder() as scratch:
+        try:
+            running = RunningJob(prepare_launch(command, command.job, scratch, ""), console, output.add)
+        except StartError as error:
+            raise UsageError(str(error)) from None
+        with running:
+            while not running.has_exited() and not console.signals.cancelled_by:
+                running.relay.run(0.25)
+                running.kill_idle_container()
+            if not running.has_exited():
+                running.interrupt()
+            exit_status = running.exit_status()
+    for leftover in running.leftovers:
+        console.say(f"{leftover} may still be running")
+    return exit_status

@@ -1,0 +1,53 @@
+"""What to supervise. The command line, Python, `resume` and a sweep's trial each make a `RunRequest`."""
+
+import os
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+
+from taorun.config import load_catalogue
+from taorun.diagnose import Catalogue
+from taorun.masking import Masker, Secret
+from taorun.options import Options
+from taorun.runtime.command import Command, parse_command
+from taorun.tao.assignments import assign
+from taorun.tao.job import Job
+from taorun.tao.raw_data import with_raw_data
+from taorun.tao.secrets import variable_secrets
+
+
+def new_run_id() -> str:
+    return os.urandom(4).hex()
+
+
+@dataclass(frozen=True, repr=False)
+class RunRequest:
+    """A command and its options. What follows from them is worked out on first use, and may be refused."""
+
+    words: tuple[str, ...]  # what follows `taorun` and its options
+    options: Options
+    id: str = field(default_factory=new_run_id)
+    is_resumed: bool = False  # the run with this id goes on
+    watches_gpus: bool = True
+    secrets: tuple[Secret, ...] = ()  # beyond those of the command and the environment
+
+    def __reduce__(self) -> tuple[type["RunRequest"], tuple[object, ...]]:
+        """Sends only the fields to another process, which works out the rest again."""
+        return RunRequest, tuple(getattr(self, each.name) for each in fields(self))
+
+    @cached_property
+    def command(self) -> Command:
+        return parse_command(self.words)
+
+    @cached_property
+    def job(self) -> Job:
+        """The typed job, with the values of --set."""
+        return with_raw_data(assign(self.command.job, self.options.set), self.options.raw_data)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return load_catalogue(self.options)
+
+    @cached_property
+    def masker(self) -> Masker:
+        urls = ((url, "NOTIFY_URL") for url in self.options.notify)
+        return Masker([*self.command.secrets(), *variable_secrets(os.environ.items()), *urls, *self.secrets])

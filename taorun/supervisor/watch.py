@@ -1,0 +1,90 @@
+"""Watches a running attempt, ends it if need be, and judges how it went."""
+
+import time
+
+from taorun.host.child import StartError
+from taorun.journal.log import Log
+from taorun.retry.assess import Ending, Result
+from taorun.runtime.running import Launch, RunningJob
+from taorun.supervisor.activity import Activity
+from taorun.supervisor.context import Context
+from taorun.supervisor.gpu_watch import GpuWatch
+from taorun.supervisor.hang_detector import HangDetector
+from taorun.supervisor.output import Output
+from taorun.supervisor.recorder import Recorder
+from taorun.supervisor.verdict import failure, judge_attempt
+
+_FIRST_SECONDS, _FIRST_TICKS, _TICK = 10.0, 0.25, 1.0
+_WHY_ENDED = {
+    "fatal": "the job has not gone on since a fatal line",
+    "hang": "the job makes no progress",
+    "time": "--max-time ran out",
+    "cancel": "cancelled (a second Ctrl-C ends it at once)",
+}
+
+
+def watch(context: Context, launch: Launch, gpus: GpuWatch, log: Log | None) -> Result:
+    """Starts the run's last attempt, and returns once its processes and its container are gone."""
+    catalogue, recorder = context.request.catalogue, Recorder(context, log)
+    context.console.is_quiet = context.request.options.quiet
+    output = Output(catalogue, context.note, recorder.add_output)
+    activity = Activity(context.job, launch.command, context.run.attempts[-1].setup, output, gpus)
+    try:
+        running = RunningJob(launch, context.console, output.add)
+    except StartError as error:
+        return Result(failure(catalogue, "unknown", str(error)))
+    with gpus, running:
+        ending = _follow(context, running, activity, recorder)
+        exit_status = running.exit_status()
+        if ending != "exit":
+            context.note(f"{_WHY_ENDED[ending]}; ending it")
+            # A stuck job gets no Ctrl-C: it would only save a checkpoint of its broken state.
+            if ending in ("cancel", "time"):
+                running.interrupt()
+            output.stop_scanning()
+    activity.read_files()
+    output.finish()
+    recorder.record(activity, running.container(), is_last=True)
+    return Result(
+        judge_attempt(catalogue, ending, exit_status, activity),
+        ending,
+        exit_status,
+        activity.progress,
+        output.scanner.epoch_losses,
+        output.scanner.finite_steps,
+        has_stepped=output.has_stepped or activity.status.has_epochs,
+        has_trained=output.scanner.has_trained or activity.status.finished,
+        has_later_commands=launch.command.info.has_later_commands,
+        leftovers=tuple(running.leftovers),
+    )
+
+
+def _follow(context: Context, running: RunningJob, activity: Activity, recorder: Recorder) -> Ending:
+    """Relays the job's output and looks at it once a tick, until it exits or has to be ended."""
+    detector = HangDetector(context.request.options.grace, context.request.options.hang_timeout)
+    began = last_tick = time.monotonic()
+    has_failed_to_look = False
+    while True:
+        # Many jobs die in their first seconds. Later, looking less often costs less.
+        running.relay.run(_FIRST_TICKS if last_tick - began < _FIRST_SECONDS else _TICK)
+        if context.console.signals.cancelled_by:
+            return "cancel"
+        if running.has_exited():
+            return "exit"
+        if context.time_left < 0:
+            return "time"
+        now = time.monotonic()
+        seconds, last_tick = now - last_tick, now
+        try:
+            activity.output.tick()
+            running.kill_idle_container()
+            signs, container = activity.signs_of_life(running, seconds), running.container()
+            recorder.record(activity, container)
+            if ending := detector.tick(seconds, signs):
+                if not (container and container.is_paused()):
+                    return ending
+                detector.restart()
+        except Exception as error:  # whatever fails here, the job is fine
+            if not has_failed_to_look:
+                context.note(f"watching the job failed ({error!r}); the job goes on")
+            has_failed_to_look = True

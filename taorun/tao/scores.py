@@ -1,0 +1,57 @@
+"""The validation metric that TAO reports, from `status.json` or, in releases without one, from the log."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+# Of a record's `kpi`, the first of these that it holds. Training values are there too, and are no score.
+_METRICS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        "mean average precision|(val[_/])?mAP|AP(40)?|hmean|(val_)?mIoU|Mean IOU"
+        "|val_3DIoU|ACC_all|fid50k_full",
+        "validation_accuracy|mean accuracy|val_acc(uracy|_1)?|accuracy_top-1|.*Precision at Rank 1",
+        r"val_.*(mAP|IoU)\w*|val/(abs_rel|epe)",
+        "val_loss|evaluation_cost",
+    )
+]
+_LOWER_IS_BETTER = re.compile(r"loss|cost|fid|abs_rel|epe")
+_IN_LOG = {
+    "mAP": r"(?: mAP {2,}|mAP@0\.5 = |Validation mAP : |Mean average_precision \(in %\): )",
+    "accuracy": r"(?:Total Val accuracy: |Accuracy: \d+ / \d+ +)",
+    "hmean": r"hmean : ",
+    "AP": r" AP: ",
+}
+_PRINTED = re.compile("|".join(rf"{lead}(\d+\.?\d*(?:e-\d+)?)" for lead in _IN_LOG.values()).encode())
+
+
+@dataclass(frozen=True)
+class Score:
+    name: str
+    value: float
+    epoch: int | None  # counted from 1
+
+
+def is_higher_better(metric: str) -> bool:
+    """A metric's direction, going by its name."""
+    return not _LOWER_IS_BETTER.search(metric.lower())
+
+
+def score_in_record(kpi: Mapping[str, object], epoch: int | None) -> Score | None:
+    """The score among a record's values. None between validations, when Keras networks write "nan"."""
+    name = next((name for metric in _METRICS for name in kpi if metric.fullmatch(name.strip())), None)
+    try:
+        value = float(str(kpi[name])) if name else math.nan
+    except ValueError:
+        return None
+    return Score(name.strip(), value, epoch) if name and math.isfinite(value) else None
+
+
+def scores_in_log(lines: bytes, epoch: int | None) -> Iterator[Score]:
+    for match in _PRINTED.finditer(lines):
+        yield from (
+            Score(name, float(value), epoch)
+            for name, value in zip(_IN_LOG, match.groups(), strict=True)
+            if value
+        )

@@ -1,0 +1,61 @@
+from taorun.diagnose import Catalogue, Scanner
+from taorun.supervisor.output import Output
+from taorun.tao.status import Status, StatusReader
+
+
+def output_of(*chunks):
+    log, notes = bytearray(), []
+    output = Output(Catalogue(), notes.append, log.extend)
+    for stream, data in chunks:
+        output.add(stream, data)
+    output.finish()
+    return output, bytes(log), notes
+
+
+def test_one_stream_is_logged_byte_for_byte():
+    assert output_of((1, b"a\r\nb"), (1, b"c\rd"), (1, b"e"))[1] == b"a\r\nbc\rde"
+
+
+def test_another_stream_does_not_cut_a_message_in_two():
+    output, _, _ = output_of((2, b"RuntimeError: CUDA out"), (1, b"hello\n"), (2, b" of memory\n"))
+    assert output.scanner.fatal.kind == "gpu_oom"
+
+
+def test_a_bar_drawn_before_an_error_is_no_progress_after_it():
+    output, _, _ = output_of(
+        (1, b"Epoch 1/2\n\r1/9 [=>..] - loss: 2.0"), (2, b"RuntimeError: CUDA out of memory\n")
+    )
+    assert output.scanner.fatal.kind == "gpu_oom"
+
+
+def test_a_line_that_only_ever_grows_is_still_heard():
+    output, _, _ = output_of()
+    for _ in range(2):
+        output.add(1, b".")
+        output.tick()
+    assert output.said_something_new()
+
+
+def test_a_fault_in_a_detector_leaves_the_log_and_the_exit_status(monkeypatch):
+    monkeypatch.setattr(Scanner, "feed", lambda *_: 1 / 0)
+    output, log, notes = output_of((1, b"a\n"))
+    assert (log, len(notes), output.scanner.fatal) == (b"a\n", 1, None)
+    assert [output.diagnose(status).outcome for status in (0, 1)] == ["succeeded", "failed"]
+
+
+def test_only_this_attempts_status_records_count(tmp_path):
+    path, success = tmp_path / "status.json", '{"status": "SUCCESS", "message": "Experiment complete."}\n'
+    path.write_text(success)
+    status = Status(StatusReader(tmp_path, [len(success)]))
+    finished = []
+    for text in (
+        '{"status": "SUCCESS", "message": "Evaluation metrics"}\n',
+        "[]\nnot JSON\n",
+        success[:9],
+        success[9:],
+    ):
+        with path.open("a") as file:
+            file.write(text)
+        status.update()
+        finished.append(status.finished)
+    assert finished == [False, False, False, True]
