@@ -16,7 +16,9 @@ _METRICS = [
         "val_loss|evaluation_cost",
     )
 ]
-_LOWER_IS_BETTER = re.compile(r"loss|cost|fid|abs_rel|epe")
+_LOWER_IS_BETTER = re.compile(
+    r"\w*loss(es)?|costs?|err(ors?)?|fid|epe|rel|mae|mape|r?mse|mpjpe|[cew]er|perplexity|ppl"
+)
 _IN_LOG = {
     "mAP": r"(?: mAP {2,}|mAP@0\.5 = |Validation mAP : |Mean average_precision \(in %\): )",
     "accuracy": r"(?:Total Val accuracy: |Accuracy: \d+ / \d+ +)",
@@ -34,8 +36,9 @@ class Score:
 
 
 def is_higher_better(metric: str) -> bool:
-    """A metric's direction, going by its name."""
-    return not _LOWER_IS_BETTER.search(metric.lower())
+    """A metric's direction, going by the whole words of its name."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", metric)
+    return not any(_LOWER_IS_BETTER.fullmatch(word.lower()) for word in words)
 
 
 def score_in_record(kpi: Mapping[str, object], epoch: int | None) -> Score | None:

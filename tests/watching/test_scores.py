@@ -28,6 +28,20 @@ def test_the_score_in_a_status_record(kpi, expected):
     assert (score and (score.name, score.value, is_higher_better(score.name))) == expected
 
 
+@pytest.mark.parametrize(
+    "name", ["val_error", "val_mae", "RMSE", "valLoss", "logloss", "fid50k_full", "val/abs_rel", "val/epe"]
+)
+def test_a_metric_that_should_fall(name):
+    assert not is_higher_better(name)
+
+
+@pytest.mark.parametrize(
+    "name", ["mean_confidence", "repeatability", "val_mAP", "mIoU", "AP40", "ACC_all", "relevance"]
+)
+def test_a_metric_that_should_rise(name):
+    assert is_higher_better(name)
+
+
 def test_a_classs_precision_is_no_score():
     log = b"car    AP    0.9\n       mAP   0.71\nAccuracy: 90 / 100  0.9\n"
     assert [(score.name, score.value) for score in scores_in_log(log, 1)] == [
