@@ -27,7 +27,8 @@ from taorun.spec.tree import (
 )
 from taorun.spec.yaml_syntax import YamlEditor
 
-MAX_BYTES = 10_000_000
+# The job waits while its spec is parsed, and the densest spec of this size takes most of a second.
+MAX_BYTES = 200_000
 
 # `name {` is protobuf text and nothing else, though YAML would take it for the start of a key.
 _PROTOBUF_BLOCK = re.compile(r"^[ \t]*\w+\s*[{<]", re.MULTILINE)
@@ -45,7 +46,7 @@ def read_spec(path: Path) -> Spec:
 def parse_spec(data: bytes, name: str) -> Spec:
     """The spec in `data`. Its content decides the syntax, and the suffix of `name` where two would fit."""
     if len(data) > MAX_BYTES:
-        raise SpecError(f"larger than {MAX_BYTES // 1_000_000} MB")
+        raise SpecError(f"larger than {MAX_BYTES // 1000} kB")
     source = Source(data)
     errors = []
     for editor in _likely_editors(source.text, PurePath(name).suffix.lower()):

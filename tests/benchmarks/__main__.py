@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-NAMES = ("relay", "overhead", "explain", "listing", "sweep_planning", "night", "container")
+NAMES = ("relay", "overhead", "explain", "listing", "spec_size", "sweep_planning", "night", "container")
 
 print(f"{'':<57}{'taorun':>10}{'peer':>10}")
 for name in sys.argv[1:] or NAMES:

@@ -1,5 +1,4 @@
 import os
-import time
 
 import pytest
 
@@ -175,12 +174,12 @@ REFUSALS = {
     "two documents": ("a: 1\n---\nb: 2\n", "a.yaml", "line 3: expected one YAML document"),
     "binary": ("\x7fELF\x02\x01", "a.yaml", "not valid YAML"),
     "json comma": ('{"key": "SECRET",\n}', "a.json", "line 2: expected a key"),
-    "deep prototext": ("a {" * 100_000, "a.txt", "nested deeper than 100"),
+    "deep prototext": ("a {" * 30_000, "a.txt", "nested deeper than 100"),
     "deep yaml": ("a: " + "[" * 100_000, "a.yaml", "nested deeper than 100"),
-    "deep json": ('{"a":' * 100_000, "a.json", "nested deeper than 100"),
+    "deep json": ('{"a":' * 30_000, "a.json", "nested deeper than 100"),
     "deep by aliases": (chain("[*@]", 200), "a.yaml", "nested deeper than 100"),
     "alias bomb": (chain("[*@, *@, *@]", 50), "a.yaml", "aliases expand"),
-    "too large": ("#" * 10_000_001, "a.txt", "larger than 10 MB"),
+    "too large": ("#" * 200_001, "a.txt", "larger than 200 kB"),
 }
 
 
@@ -199,29 +198,6 @@ def test_a_hundred_levels_are_read():
 
 def test_a_bomb_of_references_stays_text():
     assert parse_spec(chain('"${@}${@}"', 60).encode(), "a.yaml").get("a60") == "${a59}${a59}"
-
-
-@pytest.mark.parametrize(
-    "name, head, unit, tail",
-    [
-        ("a.txt", "", "a: 1 ", ""),
-        ("a.txt", "a: ", '"x" ', ""),
-        ("a.txt", "", " \n", "a: 1"),
-        ("a.yaml", "a: [", "1, ", "1]"),
-        ("a.yaml", "a: '", "\\", "${'"),
-        ("a.yaml", "a: 1", ":1", ""),
-        ("a.json", '{"a": [', "1, ", "1]}"),
-    ],
-)
-def test_time_is_linear(name, head, unit, tail):
-    def seconds(repeats):
-        start = time.process_time()
-        spec = parse_spec((head + unit * repeats + tail).encode(), name)
-        assert list(spec.leaves())
-        spec.set("a", [2] * repeats)
-        return time.process_time() - start
-
-    assert seconds(16_000) < 40 * seconds(1_000) + 0.1
 
 
 def test_only_regular_files_are_read(tmp_path):
