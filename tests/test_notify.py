@@ -10,6 +10,7 @@ import threading
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import psutil
 import pytest
 
 from tests.rig.terminal import PATIENCE, wait_until
@@ -178,13 +179,35 @@ def test_notifiers_that_hang_hold_up_nothing(night_with, inbox):
 def test_broken_notifiers_are_reported_and_fail_nothing(night_with, inbox):
     night = night_with(max_batch=8)
     inbox.status = 500
-    done = night.run("--notify", inbox.url, "--notify", f"nosuch://{TOKEN}", "--on-event", "exit 7")
+    done = night.run("--notify", inbox.url, "--on-event", "exit 7")
 
     assert done.returncode == 0
     assert "a json:// notification was not delivered" in done.stderr
-    assert "does not understand the nosuch:// URL" in done.stderr
     assert "the --on-event command exited 7" in done.stderr
     assert TOKEN not in done.stderr + done.stdout + night.recorded()
+
+
+def test_a_notification_that_fails_after_a_detached_run_has_ended_is_on_record(night_with, inbox):
+    night = night_with()
+    inbox.status = 500
+    inbox.is_open.clear()
+    assert night.run("--detach", "--notify", inbox.url).returncode == 0
+    inbox.take(1)
+    supervisor = json.loads(next(night.records.rglob("journal.jsonl")).read_text().splitlines()[0])["state"]
+    wait_until(lambda: not is_alive(supervisor["pid"]))
+    inbox.is_open.set()
+    wait_until(lambda: "not delivered" in night.recorded())
+
+    night.words = ["show", "--json"]
+    run = json.loads(night.run().stdout)
+    assert (run["outcome"], run["notes"][-1]) == ("succeeded", "a json:// notification was not delivered")
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def test_neither_token_nor_key_is_kept_or_sent(night_with, inbox):

@@ -7,6 +7,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -18,11 +19,20 @@ from taorun.journal.file import JOURNAL, DamagedRecordError, read_events
 from taorun.journal.state import Run, abandoned, fold
 
 _LONGEST_LAST_EVENT = 8192
+# Beside the journal, since a notification may fail after the journal's last event.
+_UNDELIVERED = "undelivered.txt"
 
 
 def records_home() -> Path:
     state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))  # noqa: PTH111
     return Path(os.path.expanduser(os.environ.get("TAORUN_HOME") or state / "taorun")).absolute()  # noqa: PTH111
+
+
+def note_undelivered(record: Path, text: str) -> None:
+    """Adds a line about a failed notification to a run's notes. Needs no lock, and never raises."""
+    with suppress(OSError), (record / _UNDELIVERED).open("a", encoding="utf-8") as file:
+        os.fchmod(file.fileno(), 0o600)
+        file.write(f"{text}\n")
 
 
 class Store:
@@ -50,6 +60,9 @@ class Store:
         run = fold(Run(run_id, folder), read_events(folder, RunEvent, f"run {run_id}"))
         if run.started is None:
             raise DamagedRecordError(f"cannot read the record in {folder}: its first event is missing")
+        with suppress(OSError):
+            undelivered = (folder / _UNDELIVERED).read_text("utf-8", errors="replace").splitlines()
+            run = replace(run, notes=(*run.notes, *dict.fromkeys(undelivered)))
         return run if is_supervised else abandoned(run)
 
     def briefs(self) -> list[Brief]:

@@ -4,17 +4,20 @@ import json
 import os
 import signal
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from taorun.errors import reason_of, require_extra
+from taorun.errors import UsageError, reason_of, require_extra
 from taorun.host.console import Console
 from taorun.host.worker import Send, Worker
 from taorun.journal.events import AttemptStarted, RunEnded, RunEvent
 from taorun.journal.state import Run
+from taorun.journal.store import note_undelivered
 from taorun.journal.writer import Journal
 from taorun.options import Options
 from taorun.report.summary import retry_notice, summary
@@ -34,16 +37,18 @@ class Notifier:
         self._workers: list[Worker] = []
         self._troubles: list[str] = []
         if options.notify:
-            require_extra("--notify", "apprise", "notify")
+            _check_urls(options.notify)
 
     def notify(self, event: RunEvent, journal: Journal) -> None:
         """Sends the notification for an event of the journal, if it has one."""
         for sender in self._senders:
             try:
                 if notification := notification_for(event, journal.recorded):
-                    self._workers.append(Worker(partial(_deliver, sender, notification), detached=True))
+                    deliver = partial(_deliver, sender, notification, journal.folder)
+                    self._workers.append(Worker(deliver, detached=True))
             except Exception as error:  # whatever fails here, the run goes on
                 self._troubles.append(f"cannot start a notifier: {reason_of(error)}")
+                note_undelivered(journal.folder, self._troubles[-1])
 
     def finish(self, console: Console) -> None:
         """Waits a moment for the last messages, and tells of any that failed."""
@@ -78,11 +83,39 @@ def notification_for(event: RunEvent, run: Run) -> Notification | None:
     }
 
 
-def _deliver(sender: Callable[[Notification], str | None], notification: Notification, send: Send) -> None:
-    """Runs in a worker, and sends back what went wrong."""
-    signal.signal(signal.SIGALRM, lambda *_: os.killpg(0, signal.SIGKILL))
+def _check_urls(urls: Sequence[str]) -> None:
+    """Refuses a URL that apprise cannot use. A worker asks, or the import would keep 20 MB all night."""
+    require_extra("--notify", "apprise", "notify")
+    with closing(Worker(partial(_send_unknown_schemes, urls))) as worker:
+        worker.process.wait()
+        if scheme := next((each for each in worker.messages() if isinstance(each, str)), None):
+            raise UsageError(
+                f"apprise does not understand the {scheme} URL given to --notify; "
+                "`apprise --details` lists the forms that it takes"
+            )
+
+
+def _send_unknown_schemes(urls: Sequence[str], send: Send) -> None:
+    import apprise
+
+    for url in urls:
+        if not apprise.Apprise().add(url):
+            send(url.partition("://")[0] + "://")  # the rest may be a token
+
+
+def _deliver(
+    sender: Callable[[Notification], str | None], notification: Notification, record: Path, send: Send
+) -> None:
+    """Runs in a worker. What goes wrong is sent back, and also recorded, since taorun may have exited."""
+
+    def give_up(*_: object) -> None:
+        note_undelivered(record, f"a notification was given up after {_TIMEOUT} s")
+        os.killpg(0, signal.SIGKILL)
+
+    signal.signal(signal.SIGALRM, give_up)
     signal.alarm(_TIMEOUT)
     if trouble := sender(notification):
+        note_undelivered(record, trouble)
         send(trouble)
 
 
@@ -96,8 +129,7 @@ def _send_to_url(url: str, notification: Notification) -> str | None:
     import apprise
 
     scheme, messenger = url.partition("://")[0], apprise.Apprise()
-    if not messenger.add(url):
-        return f"apprise does not understand the {scheme}:// URL given to --notify"
+    messenger.add(url)
     mood = {"retry": apprise.NotifyType.WARNING, "success": apprise.NotifyType.SUCCESS}
     sent = messenger.notify(
         title=notification["title"],
