@@ -1,5 +1,6 @@
 """Keeps keys and tokens out of whatever taorun stores or says. `<KEY>` stands where the key stood."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -31,9 +32,10 @@ class Masker:
         names: dict[bytes, str] = {}
         for secret, name in secrets:
             for line in os.fsencode(secret).splitlines():
-                if line.strip() and not line.startswith(b"$"):
+                if line.strip():
                     names.setdefault(line, name)
         self._by_name = {name: os.fsdecode(secret) for secret, name in reversed(names.items())}
+        names = {spelling: name for secret, name in names.items() for spelling in _escaped(secret)} | names
         # Longest first, in case one holds another.
         self._secrets = sorted(names.items(), key=lambda pair: -len(pair[0]))
 
@@ -110,6 +112,15 @@ class MaskedStream:
 def check_value(secret: str, salt: str) -> str:
     """A hash of sixteen bits: enough to notice a wrong key, and too few to find the right one."""
     return sha256(os.fsencode(salt + secret)).hexdigest()[:4]
+
+
+def _escaped(secret: bytes) -> set[bytes]:
+    """A secret as it stands inside a string that Python or JSON has printed."""
+    text = os.fsdecode(secret)
+    # With a double quote in the same string, Python escapes single ones.
+    literals = [repr(text)[1:-1], repr(text + '"')[1:-2], ascii(text)[1:-1], repr(secret)[2:-1]]
+    literals += [json.dumps(text, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)]
+    return set(map(os.fsencode, literals))
 
 
 def _is_unmistakable(secret: bytes) -> bool:

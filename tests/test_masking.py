@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -30,6 +32,24 @@ LONG = "c2VjcmV0LWtleQ=="
 )
 def test_a_key_is_masked_where_it_is_a_key(key, text, masked):
     assert Masker([(key, "KEY")]).text(text) == masked
+
+
+@pytest.mark.parametrize("key", ["back\\slash-key", "cl\u00e9-secr\u00e8te", "it's-a-secret", 'say-"secret"'])
+@pytest.mark.parametrize(
+    "printed",
+    [
+        repr,
+        ascii,
+        json.dumps,
+        lambda text: json.dumps(text, ensure_ascii=False),
+        lambda text: f"{text.encode()}",
+    ],
+)
+@pytest.mark.parametrize("line", ["loading {}", 'loading "{}"'])
+def test_a_key_is_masked_as_a_program_escapes_it(key, printed, line):
+    masker = Masker([(key, "KEY")])
+    assert "<KEY>" in masker.text(printed(line.format(key)))
+    assert masker.restore("-k <KEY>") == f"-k {key}"
 
 
 def test_a_masked_command_can_be_pasted():

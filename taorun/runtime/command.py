@@ -15,7 +15,7 @@ from taorun.runtime.launcher import Launcher, through_launcher, without_launcher
 from taorun.runtime.shell import SHELLS
 from taorun.tao.job import Job, load_job
 from taorun.tao.networks import known_networks
-from taorun.tao.secrets import job_secrets, keys_in_text
+from taorun.tao.secrets import job_secrets, names_a_variable, secrets_in_text
 from taorun.tao.site import Mount, Site
 
 _MOST_LAYERS = 16
@@ -79,10 +79,11 @@ class Command:
 
     def secrets(self) -> Iterator[Secret]:
         """Every key and token in its words and in its job."""
-        yield from job_secrets(self.job)
-        yield from keys_in_text(" ".join(self.argv))
-        for runtime in self.runtimes:
-            yield from runtime.secrets()
+        line = " ".join(self.argv)
+        of_runtimes = (secret for runtime in self.runtimes for secret in runtime.secrets())
+        for text, name in (*job_secrets(self.job), *secrets_in_text(line), *of_runtimes):
+            if not names_a_variable(text, line, {*self.site.env, *os.environ}):
+                yield text, name
 
     def output_files(self, job: Job) -> tuple[OutputFile, ...]:
         """The files that get the job's output in place of its terminal."""

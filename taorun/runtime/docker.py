@@ -13,11 +13,15 @@ from taorun.runtime.containers import Container, StateFiles
 from taorun.tao.secrets import variable_secrets
 from taorun.tao.site import DOCKER_DEFAULT_SHM, Mount, Site, size_in_bytes
 
-# Every other option takes a value.
+# Every other option takes a value, unless an option follows it.
 _SWITCHES = {
     *("-d", "-i", "-t", "-P", "-q", "-D", "--debug", "--detach", "--disable-content-trust", "--help"),
     *("--init", "--interactive", "--no-healthcheck", "--oom-kill-disable", "--privileged", "--publish-all"),
     *("--quiet", "--read-only", "--rm", "--sig-proxy", "--tls", "--tlsverify", "--tty", "--use-api-socket"),
+    # podman's own
+    *("-r", "--env-host", "--http-proxy", "--no-hostname", "--no-hosts", "--noout", "--passwd", "--remote"),
+    *("--read-only-tmpfs", "--replace", "--rmi", "--rootfs", "--syslog", "--tls-verify", "--trace"),
+    *("--transient-store", "--unsetenv-all"),
 }
 _LONG = {"-d": "--detach", "-e": "--env", "-v": "--volume", "-w": "--workdir"}
 
@@ -192,7 +196,7 @@ def _options(words: Sequence[str], index: int) -> Iterator[_Option]:
                 letters = letters[1:]
             name, value = f"-{letters[0]}", letters[1:].removeprefix("=") or None
         end = index + 1
-        if value is None and name in _SWITCHES:
+        if value is None and (name in _SWITCHES or re.match(r"--?[a-z]", "".join(words[end : end + 1]))):
             value = "true"
         elif value is None:
             value, end = "".join(words[end : end + 1]), end + 1

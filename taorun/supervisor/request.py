@@ -12,7 +12,7 @@ from taorun.runtime.command import Command, parse_command
 from taorun.tao.assignments import assign
 from taorun.tao.job import Job
 from taorun.tao.raw_data import with_raw_data
-from taorun.tao.secrets import variable_secrets
+from taorun.tao.secrets import NOTIFY_URL, variable_secrets
 
 
 def new_run_id() -> str:
@@ -49,5 +49,5 @@ class RunRequest:
 
     @cached_property
     def masker(self) -> Masker:
-        urls = ((url, "NOTIFY_URL") for url in self.options.notify)
+        urls = ((url, NOTIFY_URL) for url in self.options.notify)
         return Masker([*self.command.secrets(), *variable_secrets(os.environ.items()), *urls, *self.secrets])

@@ -32,7 +32,9 @@ def fingerprint(command: Command, job: Job) -> str:
         *leaves,
         *command.info.images,
     ]
-    return digest(Masker(command.secrets()).words(shared))
+    # Version 0.1.0 took a key that begins with $ for a variable, and so hashed it with the rest.
+    secrets = (secret for secret in command.secrets() if not secret[0].startswith("$"))
+    return digest(Masker(secrets).words(shared))
 
 
 def trial_for(journal: SweepJournal, values: Values) -> Trial:

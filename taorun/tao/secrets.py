@@ -1,18 +1,19 @@
 """Every place where a TAO job is given a key or a token."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from taorun.masking import Secret
 from taorun.tao.job import Job
 
-MODEL_KEY = "KEY"
+MODEL_KEY, NOTIFY_URL = "KEY", "NOTIFY_URL"
 _KEY_SETTING = re.compile(r"(.+\.)?(enc_key|encryption_key)|(train\.)?key")
 _SECRET_NAME = re.compile(r"(?i)(^|[._])(api_?key|access_key|token|secret|password|passwd)$")
 _SECRET_VARIABLE = re.compile(r"(?i)(^|_)(api)?(key|token|secret|password|passwd)(_|$)")
 _KEY_IN_TEXT = re.compile(
     r"""(?:\b(?:enc|encryption)_key["']?[ \t]*[:=]|\s(?:-k|--key)[ =])[ \t]*["']?([^\s"';]+)"""
 )
+_URL_IN_TEXT = re.compile(r"""\s--notify[ =][ \t]*["']?([^\s"']+://[^\s"']+)""")
 
 
 def job_secrets(job: Job) -> Iterator[Secret]:
@@ -27,9 +28,18 @@ def job_secrets(job: Job) -> Iterator[Secret]:
             yield from _named(leaf.path, str(leaf.value))
 
 
-def keys_in_text(text: str) -> Iterator[Secret]:
-    """Whatever stands where a model key would, such as in the other commands of a script."""
-    return ((key, MODEL_KEY) for key in _KEY_IN_TEXT.findall(text))
+def secrets_in_text(text: str) -> Iterator[Secret]:
+    """Whatever stands where a secret would: in a script's other commands, or after a misplaced --notify."""
+    yield from ((key, MODEL_KEY) for key in _KEY_IN_TEXT.findall(text))
+    yield from ((url, NOTIFY_URL) for url in _URL_IN_TEXT.findall(text))
+
+
+def names_a_variable(value: str, command_line: str, variables: Container[str]) -> bool:
+    """Whether a value such as `$KEY` only refers to a secret, unlike a key that happens to begin with `$`."""
+    if not (found := re.match(r"\$(?:[({]|(\w+))", value)):
+        return False
+    name = found[1] or ""
+    return name == name.upper() or name in variables or name in re.findall(r"(?<![$\w])\w+", command_line)
 
 
 def variable_secrets(variables: Iterable[tuple[str, str]]) -> Iterator[Secret]:

@@ -97,3 +97,15 @@ def test_a_secret_that_is_an_ordinary_word_changes_no_decision(desk_with, word):
     first, *_, last = (call.settings for call in desk.stage.calls())
     assert (last.batch, last.eval_batch) == (first.batch, 4)
     assert desk.show()["outcome"] == "succeeded"
+
+
+@pytest.mark.parametrize(
+    "words, secret",
+    [(["-k", "$ecret-model-key"], "$ecret-model-key"), (["--notify", f"json://127.0.0.1/{TOKEN}"], TOKEN)],
+    ids=["a key that begins with $", "--notify after the job"],
+)
+def test_a_secret_where_none_is_expected(desk_with, words, secret):
+    desk = desk_with("container")
+    job = desk.job()
+    desk.before_training('echo "ValueError: cannot use $*"; exit 1')
+    assert_kept_secret(desk, desk.taorun(*job, *words), secret)

@@ -34,6 +34,7 @@ def test_without_tao_the_older_launcher_or_the_network_runs(tmp_path, program, s
         "-itv /data:/w:ro",
         "--volume=/data:/w/ --rm",
         "--mount type=bind,src=/data,dst=/w --init",
+        "--memory-swap -1 --a-later-switch -v /data:/w",
         "-v /other:/ -v /data:/w -v /third:/w/specs2 -v cache:/w/cache",
     ],
 )
@@ -90,3 +91,26 @@ def test_a_variable_is_set_behind_a_scripts_exec(tmp_path):
     job = command.job.with_edits([command.job.env_edit("A", "new")])
     invocation = command.invoke(job, command.layout(tmp_path, "id"), is_rerun=True)
     assert invocation.argv[-1] == "export A=old; exec env A=new ssd train"
+
+
+@pytest.mark.parametrize("options", ["--replace --name tao", "--no-hosts -v /a:/b --rmi", "--env-host"])
+def test_podmans_switches_are_left_as_typed(tmp_path, options):
+    command = command_of(f"podman --remote run {options} image ssd train", host_with(tmp_path, "podman"))
+    invocation = command.invoke(command.job, command.layout(tmp_path, "id"), is_rerun=False, id_file="/id")
+    assert command.trains
+    assert " ".join(invocation.argv) == f"podman --remote run {options} --cidfile /id image ssd train"
+
+
+@pytest.mark.parametrize(
+    "line, secrets",
+    [
+        ("""bash -c 'ssd train -k $KEY'""", set()),
+        ("""bash -c 'ssd train -k "$(cat key)"'""", set()),
+        ("""bash -c 'read mine < file; ssd train -k $mine'""", set()),
+        ("ssd train -k '$ecret'", {"$ecret"}),
+        ("ssd train -k '$#!42'", {"$#!42"}),
+    ],
+)
+def test_a_variable_is_told_from_a_key_that_begins_like_one(tmp_path, line, secrets):
+    command = command_of(line, host_with(tmp_path, "bash", "ssd"))
+    assert {text for text, _ in command.secrets()} == secrets

@@ -81,7 +81,7 @@ class Launcher(Runtime):
         )
 
     def secrets(self) -> Iterable[Secret]:
-        return [(key, MODEL_KEY) for key in Arguments(self.typed).texts("-k") if "$" not in key]
+        return [(key, MODEL_KEY) for key in Arguments(self.typed).texts("-k")]
 
     def prepare(self, invocation: Invocation, state: StateFiles) -> Mapping[str, str]:
         if not self._task:
