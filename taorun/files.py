@@ -21,9 +21,10 @@ def encoding_of(data: bytes) -> str:
 
 def read_toml(path: Path, *, most_mb: int = 1) -> dict[str, Any]:
     """The tables of a TOML file. Raises OSError, or ValueError where it is too large or no TOML."""
-    if path.stat().st_size > most_mb << 20:
+    with path.open("rb") as file:
+        data = file.read((most_mb << 20) + 1)  # a pipe or a device has no size to ask for
+    if len(data) > most_mb << 20:
         raise ValueError(f"it is larger than {most_mb} MB")
-    data = path.read_bytes()
     try:
         return tomli.loads(data.decode(encoding_of(data)))
     except RecursionError:

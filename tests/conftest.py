@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -7,6 +8,10 @@ from tests.rig import preloaded
 from tests.standin.machine import Machine
 from tests.standin.stage import Stage
 from tests.user import User
+
+# Started with `&`, the tests would pass ignored signals on to taorun, which would go on ignoring them.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True, scope="session")

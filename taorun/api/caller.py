@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import select
 import subprocess
 import sys
 import traceback
@@ -11,6 +10,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 from taorun.api.results import Event
+from taorun.host.waiting import wait_until_ready
 from taorun.host.worker import Send, Worker
 
 OnEvent = Callable[[Event], object]
@@ -60,9 +60,7 @@ class _Caller:
     def _relay(self, seconds: float) -> bool:
         output = self._worker.process.stdout
         assert output
-        waiting = select.poll()  # select() fails in a caller with a thousand open files
-        waiting.register(output)
-        data = os.read(output.fileno(), 1 << 16) if waiting.poll(seconds * 1000) else b""
+        data = os.read(output.fileno(), 1 << 16) if wait_until_ready([output.fileno()], [], seconds) else b""
         # Through sys.stdout, not its descriptor, which a notebook does not show.
         with suppress(OSError, ValueError, AttributeError):
             encoding = getattr(sys.stdout, "encoding", None) or "utf-8"

@@ -1,5 +1,6 @@
 """The `taorun` command. Each subcommand has a module here; job.py takes every other word."""
 
+import errno
 import os
 import signal
 import sys
@@ -13,6 +14,7 @@ from taorun.errors import UsageError
 from taorun.host.worker import undo_locale_coercion
 from taorun.version import __version__
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _SUBCOMMANDS = {
     "demo": demo.main,
     "doctor": doctor.main,
@@ -40,15 +42,28 @@ def main() -> int:
 
 def _run(argv: Sequence[str]) -> int:
     try:
-        return _dispatch(argv)
+        status = _dispatch(argv)
+        sys.stdout.flush()
     except UsageError as error:
         say(str(error))
         return 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:  # `taorun runs | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        _discard_output()
         return 128 + signal.SIGPIPE
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        _discard_output()
+        say(f"cannot write {error.filename or 'the output'}: {error.strerror}")
+        return 1
+    return status
+
+
+def _discard_output() -> None:
+    """Drops what standard output would not take. Python would try again as it exits, with a traceback."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def _dispatch(argv: Sequence[str]) -> int:
@@ -64,9 +79,7 @@ def _dispatch(argv: Sequence[str]) -> int:
         raise UsageError("give a TAO command, as in taorun ssd train -e SPEC -r RESULTS; see taorun --help")
     if first not in _SUBCOMMANDS:
         return _run_job(words, given)
-    status = _SUBCOMMANDS[words[0]](words[1:], given)
-    sys.stdout.flush()
-    return status
+    return _SUBCOMMANDS[words[0]](words[1:], given)
 
 
 def _run_job(words: list[str], given: Given) -> int:

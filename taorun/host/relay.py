@@ -1,13 +1,13 @@
 """Passes the job's output to the user, and the user's keys to the job."""
 
 import os
-import select
 import signal
 import time
 from collections.abc import Callable
 
 from taorun.host.child import CTRL_D, Child
 from taorun.host.console import Console
+from taorun.host.waiting import wait_until_ready
 
 _MOST_AT_ONCE = 64 << 10
 _LONGEST_DRAIN = 1.0
@@ -43,14 +43,15 @@ class Relay:
             if keyboard.fd is not None and not self._keys:
                 readers.append(keyboard.fd)
             behind = console.behind()
-            readable, writable, _ = select.select(readers, [writer.fd for writer in behind], [], left)
-            for writer in behind if writable else ():
-                writer.catch_up()
-            if not self._writers.keys().isdisjoint(readable):
+            ready = wait_until_ready(readers, [writer.fd for writer in behind], left)
+            for writer in behind:
+                if writer.fd in ready:
+                    writer.catch_up()
+            if not self._writers.keys().isdisjoint(ready):
                 self._pass_on()
-            if keyboard.fd in readable:
+            if keyboard.fd in ready:
                 self._keys = self._child.type(keyboard.read())
-            if console.signals.fd in readable:
+            if console.signals.fd in ready:
                 if not console.take_signals().isdisjoint((signal.SIGWINCH, signal.SIGTSTP, signal.SIGCONT)):
                     self._child.resize(console.size())
                 return

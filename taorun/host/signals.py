@@ -1,14 +1,16 @@
 """Signals, as facts for the loop to act on. No decision is made in a handler."""
 
 import os
-import select
 import signal
 import time
 from contextlib import suppress
 from types import FrameType
 from typing import Any
 
-_CANCELS = (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT)
+from taorun.host.waiting import wait_until_ready
+
+_FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
+_CANCELS = (signal.SIGTERM, *_FROM_KEYBOARD)
 # SIGHUP is here so that a lost terminal does not end the night's work.
 _NOTED = (signal.SIGCHLD, signal.SIGWINCH, signal.SIGTSTP, signal.SIGCONT, signal.SIGHUP)
 _IGNORED = (signal.SIGTTIN, signal.SIGTTOU)
@@ -30,6 +32,9 @@ class Signals:
         self.fd, self._wake_fd = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)  # readable after any signal
         self._previous_wake_fd = signal.set_wakeup_fd(self._wake_fd, warn_on_full_buffer=False)
         for number in (*_CANCELS, *_NOTED, *_IGNORED):
+            # A script starts its background jobs deaf to the keyboard, whose keys are for the foreground.
+            if number in _FROM_KEYBOARD and signal.getsignal(number) == signal.SIG_IGN:
+                continue
             self._previous[number] = signal.signal(
                 number, signal.SIG_IGN if number in _IGNORED else self._note
             )
@@ -56,7 +61,7 @@ class Signals:
         signal.signal(signal.SIGTSTP, self._note)
 
     def wait(self, seconds: float, writable: list[int]) -> None:
-        select.select([self.fd], writable, [], seconds)
+        wait_until_ready([self.fd], writable, seconds)
 
     def _note(self, number: int, _: FrameType | None) -> None:
         self._pending.add(number)

@@ -8,6 +8,8 @@ import termios
 from contextlib import suppress
 from typing import IO, Any
 
+from taorun.host.waiting import wait_until_ready
+
 _STDIN = 0
 _BACKLOG_IN_MEMORY = 4 << 20
 _LARGEST_BACKLOG = 1 << 30
@@ -123,7 +125,7 @@ class OutputWriter:
             while self._is_open and sent < len(data):
                 if not self._may_block:
                     sent += os.write(self.fd, data[sent:])
-                elif select.select([], [self.fd], [], 0)[1]:
+                elif wait_until_ready([], [self.fd], 0):
                     sent += os.write(self.fd, data[sent : sent + select.PIPE_BUF])
                 else:
                     return sent

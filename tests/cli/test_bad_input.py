@@ -1,5 +1,8 @@
 """Bad usage is refused in one line. What taorun merely cannot read or write stops no job."""
 
+import os
+import resource
+
 import pytest
 
 from tests.user import kinds
@@ -12,6 +15,9 @@ REFUSALS = {
     "bad remedy": (["--deny", "bach", "ssd", "train"], "choose from amp, batch, dali"),
     "no value": (["--grace"], "--grace needs SECONDS"),
     "no config": (["--config", "none.toml", "ssd", "train"], "none.toml: No such file"),
+    "endless config": (["--config", "/dev/zero", "ssd", "train"], "larger than 1 MB"),
+    "bad URL": (["--notify", "nosuch://token", "ssd", "train"], "does not understand the nosuch:// URL"),
+    "bad URL, detached": (["--detach", "--notify", "json://", "ssd", "train"], "the json:// URL"),
     "no tao": (["dino", "train"], "neither `tao` nor `dino` is on PATH"),
     "only tao": (["tao"], "`tao` is not on PATH"),
     "late dry run": (["ssd", "train", "--dry-run"], "goes before the network"),
@@ -87,3 +93,37 @@ def test_closed_standard_streams_stop_no_job(user_with):
     line = " ".join(["taorun", *user.stage.write_experiment("yolo_v4").words, "<&- >&- 2>&-"])
     assert user.paste(line).returncode == 0
     assert user.show()["verified"]
+
+
+def test_output_to_a_full_disk_is_one_line_and_exit_status_1(user_with):
+    user = user_with("container")
+    user.run(*user.stage.write_experiment("ssd").words)
+    for line in ("show", "runs --json", "logs", "report --markdown", "--help"):
+        done = user.paste(f"taorun {line} > /dev/full")
+        said = "taorun: cannot write the output: No space left on device\n"
+        assert (line, done.returncode, done.stderr) == (line, 1, said)
+
+
+def test_a_caller_with_a_thousand_open_files(user_with):
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    if 0 < most < 2048:
+        pytest.skip("this machine allows too few open files")
+
+    def open_many():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (2048, most))
+        for fd in range(3, 1100):
+            os.dup2(0, fd)
+
+    user = user_with("container", max_batch=8)
+    words = user.stage.write_experiment("ssd", tfrecords=False).words
+    done = user.finish(user.start("--retry-delay", "0.1", *words, preexec_fn=open_many, close_fds=False))
+    assert done.returncode == 0, done.stderr
+    assert kinds(user.show()) == ["gpu_oom", None]
+
+
+@pytest.mark.parametrize("name", ["night\u00a0one", "\U0001f469\u200d\U0001f52c cars"])
+def test_a_name_may_hold_a_no_break_space_or_a_joined_emoji(user_with, name):
+    user = user_with("container")
+    (user.stage.folder / "taorun.toml").write_text(f'name = "{name}"\n', encoding="utf-8")
+    assert user.run(*user.stage.write_experiment("ssd").words).returncode == 0
+    assert user.show()["name"] == name

@@ -41,14 +41,28 @@ def test_sigterm(desk_with, way_in):
     assert_cancelled(desk, 143)
 
 
-def test_sigint_that_was_inherited_as_ignored_still_reaches_the_job(desk_with):
+@pytest.mark.parametrize("key", ["c", "\\"], ids=["Ctrl-C", "Ctrl-backslash"])
+def test_a_key_for_a_scripts_foreground_leaves_its_background_training_alone(desk_with, key):
+    desk = desk_with("container")
+    words, gate = desk.job(), desk.gate()
+    script = 'trap : INT QUIT; "$@" > log 2>&1 & tail -f log; echo "tail ended"; wait $!'
+    terminal = desk.at_terminal("/bin/sh", "-c", "ulimit -c 0; : > log; " + script, "sh", *TAORUN, *words)
+    terminal.expect("at the gate")
+    terminal.sendcontrol(key)
+    terminal.expect("tail ended")
+    gate.touch()
+    assert finish(terminal).status == 0
+    assert desk.show()["outcome"] == "succeeded"
+
+
+def test_a_job_is_interrupted_although_taorun_ignores_sigint(desk_with):
     desk = desk_with("container", ENDLESS)
     taorun = desk.start(*desk.job(), preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN))
     desk.wait_for_training()
-    taorun.send_signal(signal.SIGINT)
+    taorun.terminate()
     ended = finished(taorun)
-    assert ended.returncode == 130 and "Command was interrupted" in ended.stdout
-    assert_cancelled(desk, 130)
+    assert ended.returncode == 143 and "Command was interrupted" in ended.stdout
+    assert_cancelled(desk, 143)
 
 
 def test_a_second_ctrl_c_does_not_wait_for_a_deaf_job(desk_with):
