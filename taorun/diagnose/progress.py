@@ -122,7 +122,7 @@ class ProgressTracker:
         for start in sorted(starts):
             if start < tail:
                 self.read(text[start : text.index(b"\n", start)])
-        for line in text[tail:].splitlines():
+        for line in filter(None, text[tail:].splitlines()):
             self.read(line)
 
     def _follow(self, line: _ProgressLine) -> bool:

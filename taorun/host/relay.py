@@ -9,7 +9,7 @@ from taorun.host.child import CTRL_D, Child
 from taorun.host.console import Console
 from taorun.host.waiting import wait_until_ready
 
-_MOST_AT_ONCE = 64 << 10
+_MOST_AT_ONCE = 256 << 10  # only a flood fills it, and each chunk costs a look at its last lines
 _LONGEST_DRAIN = 1.0
 _END_OF_INPUT_EVERY = 1.0
 
@@ -76,7 +76,7 @@ class Relay:
 
     def _read(self, fd: int) -> bytes:
         """What the terminal holds now. It gives 4 KB a read."""
-        data = b""
+        data = bytearray()
         try:
             while len(data) < _MOST_AT_ONCE and (more := os.read(fd, _MOST_AT_ONCE)):
                 data += more
@@ -86,7 +86,7 @@ class Relay:
             pass
         except OSError:  # Linux's way to say that the last writer has gone
             del self._writers[fd]
-        return data
+        return bytes(data)
 
     def _offer_keys(self) -> None:
         keyboard = self._console.keyboard

@@ -27,7 +27,7 @@ from taorun.spec.tree import (
 )
 from taorun.spec.yaml_syntax import YamlEditor
 
-# The job waits while its spec is parsed, and the densest spec of this size takes most of a second.
+# The job waits while its spec is parsed, which takes up to a second at this size, and two at worst.
 MAX_BYTES = 200_000
 
 # `name {` is protobuf text and nothing else, though YAML would take it for the start of a key.
