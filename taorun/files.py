@@ -104,6 +104,20 @@ def replace_file(path: Path, data: bytes) -> None:
         Path(draft).unlink(missing_ok=True)
 
 
+def write_whole(path: Path, data: bytes) -> None:
+    """Writes a file of the user's, or leaves it as it was: a full disk must not cost the old one."""
+    if path.exists() and not path.is_file():  # such as /dev/stdout
+        path.write_bytes(data)
+        return
+    target = path.resolve()
+    draft = target.with_name(f".taorun-draft-{os.getpid()}")
+    try:
+        draft.write_bytes(data)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def take_lock(fd: int) -> bool:
     """Locks a file until its holder closes it or dies. False only where another process holds it."""
     for _ in range(_LOCK_TRIES):

@@ -61,6 +61,11 @@ class Masker:
             return self.text(data.decode("utf-16", errors="replace")).encode("utf-16")
         return self.data(data)
 
+    def restore_file(self, data: bytes) -> bytes:
+        """Undoes `file`, for the secrets that this masker knows."""
+        encoding = "utf-16" if encoding_of(data) == "utf-16" else "utf-8"
+        return self.restore(data.decode(encoding, "surrogateescape")).encode(encoding, "surrogateescape")
+
     def text(self, text: str) -> str:
         return self.data(text.encode(errors="surrogateescape")).decode(errors="surrogateescape")
 

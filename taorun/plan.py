@@ -34,8 +34,8 @@ class Checkpoint(Struct, frozen=True):
     epoch: int  # the last one that went into it, from 1; 0 also where its name tells only the step
     step: int = 0
     complete: bool = True
-    written_ns: int = 0
     weights: str | None = None  # the file, below the folder, that holds its weights
+    stamp: str = ""  # changes whenever the file is written; empty in older records
 
     @property
     def path(self) -> str:

@@ -58,11 +58,14 @@ def job_of(network, spec, arguments="", site=None, **profile):
     )
 
 
-def attempt(plan, kind=None, step=None, start=None, epoch=None, **assessed):
+def attempt(plan, kind=None, step=None, start=None, epoch=None, wrote=(), **assessed):
     """An attempt that has ended: in a failure of that kind, or with None in success."""
     setup = Setup(plan, plan, start or StartPoint(), step)
     outcome = "failed" if kind else "succeeded"
-    return Attempt(outcome=outcome, kind=kind, epoch=epoch, setup=setup, assessment=Assessment(**assessed))
+    assessment = Assessment(**assessed)
+    return Attempt(
+        outcome=outcome, kind=kind, epoch=epoch, setup=setup, assessment=assessment, wrote=frozenset(wrote)
+    )
 
 
 def run_of(*attempts):

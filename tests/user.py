@@ -12,6 +12,7 @@ from tests.standin.scripts import write_executable
 
 TAORUN = [sys.executable, "-m", "taorun"]
 PATIENCE = 120
+EPOCH = "Epoch {}/{}\n1/1 [======] - 1s 1s/step - loss: 1.0\n"  # a whole one, of one step
 
 
 class User:
@@ -66,9 +67,10 @@ class User:
         return [getattr(call.settings, name) for call in self.stage.calls() if call.settings]
 
     def write_program(self, name, python):
-        """Puts a program on PATH. It has `os`, `sys`, `time` and `say`, which writes at once."""
+        """Puts a program on PATH. It has `os`, `sys`, `time`, `say`, which writes at once, and `step`."""
         source = self.stage.bin / f"{name}.py"
         head = "import os, sys, time\ndef say(text, fd=1): os.write(fd, text.encode())\n"
+        head += f"def step(epoch=1, epochs=1): say({EPOCH!r}.format(epoch, epochs))\n"
         source.write_text(head + textwrap.dedent(python))
         write_executable(self.stage.bin / name, f'#!/bin/sh\nexec "{sys.executable}" "{source}" "$@"\n')
 

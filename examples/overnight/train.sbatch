@@ -3,6 +3,8 @@
 #
 #SBATCH --job-name=ssd
 #SBATCH --gpus=1
+# The launcher's container takes every GPU of its node. To share a node, use docker run or Apptainer.
+#SBATCH --exclusive
 #SBATCH --time=04:00:00
 #SBATCH --requeue
 #SBATCH --open-mode=append

@@ -104,6 +104,7 @@ class Run(Result):
     changes_results: bool
     results_dir: str | None
     model: str | None
+    model_epoch: int | None
     metric: Metric | None
     warning: str | None
     not_tried: dict[str, str]

@@ -32,7 +32,8 @@ def train(request: RunRequest) -> int:
         print(dry_run.describe(request))
         return 0
     if request.options.detach:
-        supervise_detached(request)
+        for note in supervise_detached(request):
+            say(note)
         print(request.id)
         say(f"detached; see taorun logs -f {request.id}, or taorun cancel {request.id}")
         return 0

@@ -9,11 +9,13 @@ from pathlib import Path
 from taorun.cli.common import Parser, say
 from taorun.config import Given
 from taorun.errors import UsageError
+from taorun.files import write_whole
 from taorun.journal.state import Run
 from taorun.journal.store import Store
 from taorun.journal.sweep import Ranking
 from taorun.report.markdown import run_post, sweep_post
 from taorun.report.page import HOW_TO_GET_PLOTS, SIGNATURE, can_plot, run_page, sweep_page
+from taorun.supervisor.other_runs import with_model_checked
 from taorun.sweeps.ranking import find_sweep
 
 
@@ -28,7 +30,8 @@ def main(words: Sequence[str], given: Given) -> int:
     )
     parser.add_dry_run(given)
     arguments = parser.parse_args(words)
-    subject = _find(arguments.subject)
+    found = _find(arguments.subject)
+    subject = with_model_checked(found) if isinstance(found, Run) else found
     output = arguments.output or ("-" if arguments.markdown else _default_name(subject.id))
     if arguments.dry_run and output != "-":
         say(f"would write {Path(output).absolute()}")
@@ -76,7 +79,7 @@ def _write(text: str, output: str) -> None:
         sys.stdout.buffer.write(text.encode())
         return
     try:
-        Path(output).write_bytes(text.encode())
+        write_whole(Path(output), text.encode())
     except OSError as error:
         raise UsageError(f"cannot write {output}: {error.strerror}; name another file with -o") from None
     print(Path(output).absolute())

@@ -13,6 +13,7 @@ from taorun.journal.store import Store
 from taorun.report.summary import details
 from taorun.report.tables import runs_table
 from taorun.supervisor.leftovers import find_leftovers
+from taorun.supervisor.other_runs import with_model_checked
 
 OUTCOMES = ("running", "succeeded", "stopped", "gave_up", "cancelled", "lost", "damaged")
 _DAY = 86400
@@ -56,7 +57,7 @@ def show(words: Sequence[str], given: Given) -> int:
     parser.add_json()
     parser.add_run()
     arguments = parser.parse_args(words)
-    run = Store().find(arguments.run)
+    run = with_model_checked(Store().find(arguments.run))
     leftovers = find_leftovers(run)
     if arguments.json:
         print_json({**run.to_json(), "still_running": leftovers})

@@ -24,6 +24,7 @@ from taorun.diagnose.values import Kind, Role
 Marker = Literal[
     "start",
     "success",
+    "last_step",
     "other_success",
     "passed",
     "epochs",

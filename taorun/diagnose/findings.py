@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from taorun.diagnose.catalogue import Catalogue, Marker
 from taorun.diagnose.progress import STRAGGLING_STEPS, ProgressTracker, without_bar
 from taorun.diagnose.signature import Signature, lenient
-from taorun.diagnose.values import FATAL_ROLES, Evidence, Finding, Role
+from taorun.diagnose.values import FATAL_ROLES, UNKNOWN, Evidence, Finding, Role
 
 _MAX_QUOTE = 300
 _MAX_TAIL = 8192
@@ -18,6 +18,8 @@ _BURST = 32 * 1024  # more at once is too much to read line by line
 _CONTROL_CHARACTERS = dict.fromkeys([*range(32), *range(127, 160)]) | {ord("\t"): " "}
 _NAN_LOSS = Signature("nan_loss", Role.CAUSE, lenient(r"loss\S*\s*[:=]\s*[-+]?(nan|inf)"))
 _GENERIC_ROLES = (Role.VAGUE, Role.BUG, Role.EXCEPTION)
+# What a library's clean-up of its temporary files can raise.
+CLEAN_UP_KINDS = (UNKNOWN, "missing_file", "permissions")
 
 
 @dataclass
@@ -64,13 +66,23 @@ class ScanState:
 
     def fatal_findings(self) -> list[Finding]:
         """The fatal findings that no step has followed."""
-        # Around a success line, a stray traceback was caught or came from the interpreter's exit.
-        roles = (Role.CAUSE, Role.VERDICT) if self.said_success() else FATAL_ROLES
-        return [each for each in self.findings.values() if each.role in roles and not self.steps_since(each)]
+        fatal = (each for each in self.findings.values() if each.role in FATAL_ROLES)
+        return [each for each in fatal if not self.steps_since(each) and not self._is_noise(each)]
 
     def said_success(self) -> bool:
         """Whether there was a success line, and no other training since."""
-        return self.success is not None and self.tracker.steps - self.steps_at_success <= 1
+        last_bar = int(self.steps_at_success > 0)  # Lightning draws it once more
+        return self.success is not None and self.tracker.steps - self.steps_at_success <= last_bar
+
+    def _is_noise(self, finding: Finding) -> bool:
+        """Whether a success line shows that an error was caught, or came from the interpreter's exit."""
+        if not (self.success and self.said_success()) or finding.role is Role.VERDICT:
+            return False
+        if not self.steps_at_success:  # it may be an earlier command's, so it excuses nothing after it
+            return finding.line < self.success.line and finding.role is not Role.CAUSE
+        if finding.line > self.success.line:
+            return finding.kind != "nan_loss"
+        return finding.role is not Role.CAUSE or finding.kind in CLEAN_UP_KINDS
 
     def last_lines(self) -> list[tuple[int, bytes]]:
         """The lines of the last few kilobytes, with their numbers."""
@@ -126,9 +138,9 @@ class ScanState:
             self.success, self.tracker.last_epoch_done = None, False
         if "passed" in markers:
             self.pass_line = self.line
-        if "success" in markers:
-            self.has_trained = True
-        if "success" in markers or ("other_success" in markers and not self.tracker.steps):
+        if markers & {"success", "last_step"} and self.tracker.steps:
+            self.has_trained = self.tracker.last_epoch_done = True
+        if "success" in markers or (markers & {"other_success", "last_step"} and not self.tracker.steps):
             self.success = Evidence(self.line, quote(without_bar(line)))
             self.steps_at_success = self.tracker.steps
 

@@ -86,6 +86,7 @@ class ProgressTracker:
     steps: int = 0  # training steps seen with a finite loss
     other_advances: int = 0  # steps of validation and other bars
     last_epoch_done: bool = False
+    is_partway: bool = False
     epoch_losses: dict[int, float] = field(default_factory=dict)
     finite_steps: dict[int, int] = field(default_factory=dict)  # by epoch, the last with a finite loss
     restored_epoch: int | None = None
@@ -102,7 +103,8 @@ class ProgressTracker:
 
     @property
     def progress(self) -> Progress:
-        return Progress(self.epoch, self.epochs, self.step, self.loss, self.steps + self.other_advances)
+        advances = self.steps + self.other_advances
+        return Progress(self.epoch, self.epochs, self.step, self.loss, advances, self.is_partway)
 
     def read(self, line: bytes) -> bool:
         """Follow one line, and return whether it shows a training loss that is NaN or infinite."""
@@ -139,7 +141,8 @@ class ProgressTracker:
             case "restoring":
                 self.restored_epoch = line.epoch
             case "loss":
-                if line.loss is not None and not math.isfinite(line.loss):
+                # Before training, it is more likely a best-so-far that has no value yet.
+                if line.loss is not None and not math.isfinite(line.loss) and self.phase != "startup":
                     self._record_loss(line.loss, self.epoch)
             case _:
                 self._follow_training(line)
@@ -166,6 +169,8 @@ class ProgressTracker:
         if not self._update_position(line):
             return
         self.phase = "training"
+        has_steps_left = line.step is not None and line.step < (line.steps or 0)
+        self.is_partway = has_steps_left or (self.epoch or math.inf) < (self.epochs or 0)
         if line.format == "epoch header":
             return
         past_the_last = (line.epoch or 0) > (line.epochs or math.inf)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from taorun.diagnose.catalogue import Catalogue
 from taorun.diagnose.findings import ScanState
 from taorun.diagnose.signature import compile_one
-from taorun.diagnose.values import Diagnosis, Finding, Progress
+from taorun.diagnose.values import ERROR_ROLES, Diagnosis, Finding, Progress
 from taorun.diagnose.verdict import judge
 
 # A longer line is passed on in pieces, which overlap so that no message is lost at a cut.
@@ -81,6 +81,16 @@ class Scanner:
     def has_trained(self) -> bool:
         """Whether a training has said that it finished, even if another command has run since."""
         return self._state.has_trained
+
+    @property
+    def has_saved(self) -> bool:
+        """Whether a training has stepped, and then said that it finished with all saved."""
+        return self._state.said_success() and self._state.steps_at_success > 0
+
+    @property
+    def has_raised(self) -> bool:
+        """Whether an exception or a crash has come since the last few steps."""
+        return any(each.role in ERROR_ROLES for each in self._state.recent_findings())
 
     @property
     def fatal(self) -> Finding | None:

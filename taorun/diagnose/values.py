@@ -26,6 +26,7 @@ class Role(str, Enum):
 
 
 FATAL_ROLES = frozenset({Role.CAUSE, Role.VAGUE, Role.FALLOUT, Role.VERDICT, Role.ENDING})
+ERROR_ROLES = frozenset({Role.ENDING, Role.BUG, Role.EXCEPTION})
 
 
 @dataclass(frozen=True, order=True)
@@ -47,6 +48,7 @@ class Progress:
     step: int | None = None
     loss: float | None = None
     advances: int = 0  # grows with every step that has a finite loss, and with validation
+    is_partway: bool = False  # its last line of progress had steps or epochs to go
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ class Diagnosis:
     advice: str = ""
     phase: Phase = "startup"
     details: Mapping[str, str] = field(default_factory=dict)  # such as `path` or `requested_bytes`
+    is_guess: bool = False  # TAO dropped its reason, and the kind is only the usual one
 
     def described(self) -> dict[str, object]:
         """The object that `taorun explain --json` prints."""

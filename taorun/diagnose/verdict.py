@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from taorun.diagnose.catalogue import Catalogue
-from taorun.diagnose.findings import ScanState, quote
+from taorun.diagnose.findings import CLEAN_UP_KINDS, ScanState, quote
 from taorun.diagnose.progress import without_bar
 from taorun.diagnose.values import FATAL_ROLES, UNKNOWN, Diagnosis, Evidence, Finding, Role
 
@@ -18,6 +18,12 @@ _BOILERPLATE = re.compile(
     r'^File "|^raise |^[\W_]*$'
 )
 _UNFINISHED_MESSAGE = re.compile(r"^\w*Error:(.*,)?$")
+_TRAINING_INTERRUPTED = re.compile(r"Training (was )?interrupted")
+_CRASH = re.compile(r"Segmentation fault|Aborted|Floating point|Fatal Python|terminate called", re.IGNORECASE)
+_OWN_EXIT_ADVICE = (
+    "TAO ended itself before the first step, and called that an interrupt. It does so where it cannot "
+    "decrypt a .tlt model: give the key that the model was saved with (-k), and check that the file is whole."
+)
 _CUT_OFF_ADVICE = (
     "The output ends with no sign of failure or of success: the job was cut off, or is still running."
 )
@@ -39,11 +45,20 @@ def _shows_failure(
     state: ScanState, recent: Sequence[Finding], exit_status: int | None, *, ended: bool, finished: bool
 ) -> bool:
     """Whether the output shows a failure that the exit status does not."""
-    if any(not finished or each.role in (Role.CAUSE, Role.VERDICT) for each in state.fatal_findings()):
-        return True
-    # A trainer that is told to stop first finishes the step under way.
-    if any(each.kind == "interrupted" and each.role is Role.CAUSE for each in recent):
-        return True
+    success_line = state.success.line if state.success and state.steps_at_success else 0
+    for each in state.fatal_findings():
+        has_exited_well = exit_status == 0 or state.pass_line > each.line
+        is_clean_up = ended and state.tracker.steps and has_exited_well and each.kind in CLEAN_UP_KINDS
+        if each.role is Role.VERDICT or not (is_clean_up or (finished and each.role is not Role.CAUSE)):
+            return True
+    # Other ranks go on for a few steps after a failure, and an interrupted trainer finishes its own.
+    for each in recent:
+        if each.kind == "interrupted" and each.role is Role.CAUSE and not 0 < success_line < each.line:
+            return True
+        if each.line > success_line and (
+            each.role is Role.VERDICT or (each.role is Role.CAUSE and not ended)
+        ):
+            return True
     if finished or exit_status is not None:
         return False
     if ended:  # but the log may go on with a crash, or with the next command
@@ -72,7 +87,9 @@ def _failure(state: ScanState, recent: Sequence[Finding], exit_status: int | Non
             "failed", kind=kind.name, action=kind.action, evidence=evidence, advice=kind.advice, phase=phase
         )
 
-    kind = state.catalogue.kinds[root.kind]
+    kind, advice = state.catalogue.kinds[root.kind], root.advice
+    if _is_own_exit(root, recent, exit_status):
+        kind, advice = state.catalogue.kinds["wrong_key"], _OWN_EXIT_ADVICE
     support = [root, *(each for each in recent if each.kind == root.kind and each is not root)]
     quoted = {each.text: Evidence(each.line, each.text) for each in reversed(support[:_MAX_EVIDENCE])}
     details = {name: value for each in reversed(support) for name, value in each.details.items()}
@@ -83,11 +100,20 @@ def _failure(state: ScanState, recent: Sequence[Finding], exit_status: int | Non
         kind=kind.name,
         action=kind.action,
         evidence=tuple(_with_messages(state, reversed(quoted.values()))),
-        advice=root.advice or kind.advice,
+        advice=advice or kind.advice,
         # TensorFlow logs an error before the traceback that shows where it happened.
         phase="validation" if phase == "validation" else root.phase,
         details=details,
+        is_guess=kind.name != root.kind,
     )
+
+
+def _is_own_exit(root: Finding, recent: Sequence[Finding], exit_status: int | None) -> bool:
+    """Whether "interrupted" is a `sys.exit` at start-up, which TensorFlow 1's scripts take for Ctrl-C."""
+    interrupts = [each for each in recent if each.kind == "interrupted"]
+    # A signal also reaches the entry point, which says so in other words.
+    is_script_alone = all(_TRAINING_INTERRUPTED.search(each.text) for each in interrupts)
+    return root in interrupts and is_script_alone and root.phase == "startup" and not exit_status
 
 
 def _root_cause(state: ScanState, recent: Sequence[Finding], *, use_hints: bool) -> Finding | None:
@@ -105,6 +131,7 @@ def _root_cause(state: ScanState, recent: Sequence[Finding], *, use_hints: bool)
             return first
         suspects = [each for each in suspects if each.kind != "interrupted"]
 
+    suspects = [each for each in suspects if not _is_killed_after_error(each, recent)]
     named = sorted((each for each in suspects if each.kind != UNKNOWN), key=lambda each: not each.from_user)
     roles = [Role.CAUSE, Role.VAGUE, Role.ALARM, Role.FALLOUT, Role.ENDING]
     if bug := next((each for each in suspects if each.role is Role.BUG), None):
@@ -120,6 +147,13 @@ def _root_cause(state: ScanState, recent: Sequence[Finding], *, use_hints: bool)
         roles.append(Role.HINT)
     root = next((each for role in roles for each in named if each.role is role), None)
     return root and _most_specific(root, recent, state.catalogue)
+
+
+def _is_killed_after_error(finding: Finding, recent: Sequence[Finding]) -> bool:
+    """Whether a process's death, which may be the kernel's doing, has an error before it to explain it."""
+    errors = (each for each in recent if each.role is Role.EXCEPTION or _CRASH.search(each.text))
+    is_death = finding.kind == "host_oom" and finding.role is Role.FALLOUT
+    return is_death and any(each.line < finding.line for each in errors)
 
 
 def _is_specific(finding: Finding) -> bool:
@@ -138,7 +172,8 @@ def _most_specific(root: Finding, findings: Sequence[Finding], catalogue: Catalo
 
 def _last_errors(state: ScanState, recent: Sequence[Finding]) -> tuple[Evidence, ...]:
     """The exceptions raised; failing those, the last lines that sound like errors, or just the last."""
-    chosen = [Evidence(each.line, each.text) for each in recent if each.role in (Role.BUG, Role.EXCEPTION)]
+    raised = (each for each in recent if each.role in (Role.BUG, Role.EXCEPTION) or _CRASH.search(each.text))
+    chosen = [Evidence(each.line, each.text) for each in raised]
     if not chosen:
         last = [
             Evidence(number, text)

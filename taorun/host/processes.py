@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -36,6 +36,11 @@ class ProcessTree:
         for process in sorted(newcomers, key=_started):  # parents first
             (self._known if self._belongs(process) else self._others).add(process)
         return {process for process in self._known if _status(process) not in (None, psutil.STATUS_ZOMBIE)}
+
+    def command_lines(self) -> Iterator[str]:
+        for process in self.members():
+            with suppress(psutil.Error):
+                yield " ".join(process.cmdline())
 
     def end(self, is_urgent: Callable[[], bool], pause: Callable[[float], None]) -> list[int]:
         """Terminates them, then kills them. Returns the ids of those that would not go."""
@@ -94,6 +99,15 @@ def any_stopped(processes: set[psutil.Process]) -> bool:
     return any(
         _status(process) in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP) for process in processes
     )
+
+
+def any_writing(processes: set[psutil.Process], suffixes: tuple[str, ...]) -> bool:
+    """Whether one has a file with such a suffix open to write. Another user's cannot be asked."""
+    for process in processes:
+        with suppress(psutil.Error, OSError):
+            if any(file.path.endswith(suffixes) and file.mode != "r" for file in process.open_files()):
+                return True
+    return False
 
 
 def has_open(pid: int, path: Path) -> bool:

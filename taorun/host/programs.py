@@ -31,7 +31,7 @@ def ask(words: Sequence[str], *, env: Mapping[str, str] | None = None, timeout: 
             timeout=timeout,
             # A second Ctrl-C must not end the very command that is ending a container. But sudo
             # remembers a password by terminal, so it keeps ours.
-            start_new_session=words[0] != "sudo",
+            start_new_session="sudo" not in words,
         )
     except subprocess.TimeoutExpired:
         return Answer(None, errors=f"no answer in {timeout} s")

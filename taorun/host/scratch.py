@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from fcntl import LOCK_EX, LOCK_NB, LOCK_SH, flock
 from pathlib import Path
@@ -12,9 +12,9 @@ _PREFIX = "taorun-"
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path | None]:
+def scratch_folder(first_choice: Path | None = None) -> Iterator[Path | None]:
     """A new folder, removed afterwards. None where there is nowhere to write."""
-    folder = _make()
+    folder = _make([*filter(None, [first_choice]), *sorted(_places(), key=_is_unfit)])
     if folder is None:
         yield None
         return
@@ -56,8 +56,21 @@ def write_files(files: Mapping[Path, bytes]) -> None:
         path.chmod(0o644)
 
 
-def _make() -> Path | None:
-    for place in sorted(_places(), key=_is_unfit):
+def find_place(is_usable: Callable[[Path], bool], last_resorts: Sequence[Path]) -> Path | None:
+    """The first place in which a scratch folder passes a test. Those that run no programs come last."""
+    places = [*_places(), *(str(each) for each in last_resorts if ":" not in str(each))]
+    for place in sorted(places, key=_is_unfit):
+        if folder := _make([place]):
+            try:
+                if is_usable(folder):
+                    return Path(place)
+            finally:
+                remove_scratch(folder)
+    return None
+
+
+def _make(places: Sequence[str | Path]) -> Path | None:
+    for place in places:
         with suppress(OSError):
             return Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-scratch-", dir=place)).resolve()
     return None

@@ -35,7 +35,7 @@ class Origin(Supervisor, frozen=True):
     env: dict[str, str] = {}
     checks: dict[str, str] = {}  # a check value for each secret
     engine: tuple[str, ...] = field(default=("docker",), name="docker")  # the words that reach it
-    newest_checkpoint_ns: int = 0  # checkpoints no newer than this were there before the run
+    newest_checkpoint_ns: int = 0  # read from older records only, which list no files
 
 
 class Change(Struct, frozen=True):
@@ -58,8 +58,10 @@ class Setup(Struct, frozen=True):
     is_fresh_folder: bool = False
     starts_over: bool = False  # earlier attempts trained, but left nothing to go on from
     bends_schedule: bool = False
+    reads_users_spec: bool = False  # and not a copy
     environment: dict[str, Any] = {}  # what taorun set for the job, in its container or on the host
     status_sizes: tuple[int, ...] = ()  # of the status files, before it began
+    found: tuple[str, ...] | None = None  # the stamps of the files in its folder before it began
     marker: str = ""  # in the environment of its processes
     scratch: str | None = None
 
@@ -76,9 +78,11 @@ class Assessment(Struct, frozen=True):
     sound_epoch: int | None = None  # the last before the loss diverged; None where it did not
     sound_step: int | None = None
     has_stepped: bool = True
+    is_partway: bool = False  # it had steps or epochs to go
     start_failed: bool = False  # it died before its first step, perhaps of taorun's choice of checkpoint
     crowded: tuple[int, ...] = ()  # its GPUs where others held much of the memory
     leftovers: tuple[str, ...] = ()  # processes and containers that would not end
+    note: str | None = None  # why an attempt that trained nothing is a success all the same
 
 
 class Quote(Struct, frozen=True):
@@ -163,6 +167,12 @@ class AttemptProgressed(Event, frozen=True, tag="attempt_progressed", omit_defau
     assessment: Assessment | None = field(default=None, name="state")
 
 
+class FilesWritten(Event, frozen=True, tag="files_written"):
+    """The stamps of checkpoints and models that the last attempt wrote, or that taorun has copied since."""
+
+    stamps: tuple[str, ...] = field(default=(), name="state")
+
+
 class Sampled(Event, frozen=True, tag="sampled"):
     epoch: int | None = None
     loss: float | None = None
@@ -196,6 +206,7 @@ class RunEnded(Event, frozen=True, tag="run_ended"):
     reason: str | None = None
     verified: bool = False
     model: str | None = None
+    model_epoch: int | None = None
     warning: str | None = None
     not_tried: dict[str, str] = {}
     next_time: str | None = None
@@ -210,6 +221,7 @@ RunEvent = (
     | Noted
     | AttemptStarted
     | AttemptProgressed
+    | FilesWritten
     | Sampled
     | Scored
     | AttemptEnded

@@ -26,7 +26,7 @@ _NEVER_MASKED = frozenset(
         *("time", "started", "expected_end", "version", "host"),
         *("id", "ids", "run", "jobs", "salt", "base", "checks", "marker", "container", "scratch", "log"),
         *("outcome", "kind", "phase", "start", "remedy", "remedies", "applied"),
-        *("metric", "metric_name", "keys"),
+        *("metric", "metric_name", "keys", "stamp", "stamps", "found"),
     }
 )
 _render = structlog.processors.JSONRenderer(sort_keys=True)

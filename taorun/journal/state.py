@@ -15,6 +15,7 @@ from taorun.journal.events import (
     Brief,
     Change,
     Event,
+    FilesWritten,
     GpuUse,
     MachineSeen,
     Noted,
@@ -30,7 +31,7 @@ from taorun.journal.events import (
     Supervisor,
 )
 
-_NOT_IN_JSON = ("folder", "origin", "supervisor", "setup", "assessment", "samples")
+_NOT_IN_JSON = ("folder", "origin", "supervisor", "setup", "assessment", "samples", "wrote", "of_epoch")
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Attempt:
     spec: str | None = None
     scores: tuple[Scored, ...] = ()
     samples: tuple[Sampled, ...] = ()
+    wrote: frozenset[str] | None = None  # the stamps of its files; None until its folder has been compared
     setup: Setup = field(default_factory=Setup)
     assessment: Assessment = field(default_factory=Assessment)
 
@@ -73,6 +75,7 @@ class Metric:
     last: float
     best: float
     higher_is_better: bool
+    of_epoch: int | None = None  # that `last` was measured in
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,7 @@ class Run:
     verified: bool = False
     results_dir: str | None = None
     model: str | None = None
+    model_epoch: int | None = None
     warning: str | None = None
     not_tried: Mapping[str, str] = field(default_factory=dict)
     next_time: str | None = None
@@ -123,15 +127,24 @@ class Run:
         return has_restarted or any(change.changes_results for change in self.changes)
 
     @property
+    def written(self) -> frozenset[str]:
+        """The stamps of the checkpoints and models that its attempts wrote."""
+        return frozenset().union(*(attempt.wrote or () for attempt in self.attempts))
+
+    def went_into_model(self, epoch: int | None) -> bool:
+        """False for an epoch that was trained after the model was saved."""
+        return epoch is None or self.model_epoch is None or epoch <= self.model_epoch
+
+    @property
     def metric(self) -> Metric | None:
-        """The last validation score, and the best of the same training."""
-        scores = [score for attempt in self.lineage for score in attempt.scores]
+        """The last validation score up to the model's epoch, and the best of the same training."""
+        scores = [each for one in self.lineage for each in one.scores if self.went_into_model(each.epoch)]
         if not scores:
             return None
         last = scores[-1]
         values = [score.value for score in scores if score.metric == last.metric]
         best = max(values) if last.higher_is_better else min(values)
-        return Metric(last.metric, last.value, best, last.higher_is_better)
+        return Metric(last.metric, last.value, best, last.higher_is_better, last.epoch)
 
     @property
     def brief(self) -> Brief:
@@ -197,8 +210,10 @@ def abandoned(run: Run) -> Run:
 
 
 def _apply_to_attempt(
-    attempt: Attempt, event: AttemptProgressed | Sampled | Scored | AttemptEnded
+    attempt: Attempt, event: AttemptProgressed | FilesWritten | Sampled | Scored | AttemptEnded
 ) -> Attempt:
+    if isinstance(event, FilesWritten):
+        return replace(attempt, wrote=frozenset(event.stamps).union(attempt.wrote or ()))
     if isinstance(event, Sampled):
         return replace(attempt, samples=(*attempt.samples, event))
     if isinstance(event, Scored):

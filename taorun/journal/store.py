@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +19,7 @@ from taorun.journal.file import JOURNAL, DamagedRecordError, read_events
 from taorun.journal.state import Run, abandoned, fold
 
 _LONGEST_LAST_EVENT = 8192
+_ID_WIDTH, _MOST_HOLDERS = 64, 50  # in a claim
 # Beside the journal, since a notification may fail after the journal's last event.
 _UNDELIVERED = "undelivered.txt"
 
@@ -93,8 +94,11 @@ class Store:
         shutil.rmtree(self.folder(run_id))
 
     @contextmanager
-    def claim(self, results: Path | None, run_id: str, vet: Callable[[str], None]) -> Iterator[None]:
-        """Keeps other runs off a results folder. `vet` gets the id of the run that had it last."""
+    def claim(self, results: Path | None, run_id: str, vet: Callable[[str], None]) -> Iterator[list[str]]:
+        """Keeps other runs off a results folder. Gives the ids of those that had it, the latest first.
+
+        `vet` gets the latest, if that is another run, and may refuse.
+        """
         fd = None
         with suppress(OSError):
             if results is not None:
@@ -102,11 +106,12 @@ class Store:
                 name = hashlib.sha256(os.fsencode(os.path.realpath(results))).hexdigest()[:32]
                 fd = os.open(self.home / "claims" / name, os.O_RDWR | os.O_CREAT, 0o600)
         if fd is None:
-            yield
+            yield []
             return
         try:
             is_free = take_lock(fd)
-            holder = os.pread(fd, 64, 0).decode(errors="replace").strip()
+            holders = os.pread(fd, _ID_WIDTH * _MOST_HOLDERS, 0).decode(errors="replace").split()
+            holder = holders[0] if holders else ""
             if not is_free:
                 raise UsageError(
                     f"run {holder} is still writing to {results}; wait for it, end it "
@@ -115,10 +120,17 @@ class Store:
             if holder != run_id and holder and self.has(holder):
                 vet(holder)
             with suppress(OSError):
-                os.pwrite(fd, run_id.encode().ljust(64), 0)
-            yield
+                ids = [run_id, *holders[holder == run_id : _MOST_HOLDERS - 1]]
+                os.pwrite(fd, b"".join(each.encode().ljust(_ID_WIDTH) for each in ids), 0)
+            yield holders
         finally:
             os.close(fd)
+
+    def readable(self, ids: Iterable[str]) -> Iterator[Run]:
+        """Those of these runs whose records are still there, and whole."""
+        for run_id in ids:
+            with suppress(DamagedRecordError):
+                yield self.read(run_id)
 
     def _brief(self, run_id: str) -> Brief:
         with suppress(OSError, ValueError, RecursionError, msgspec.ValidationError):

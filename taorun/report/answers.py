@@ -16,6 +16,7 @@ from taorun.report.wording import (
     score,
     seconds_between,
     spelled,
+    unscored_model,
 )
 
 Tone = Literal["good", "care", "bad", "open"]
@@ -112,7 +113,9 @@ def _can_i_trust_it(run: Run) -> Answer:
 def _doubts(run: Run) -> Iterator[str]:
     if run.warning:
         yield f"Warning: {run.warning}"
-    if not run.verified:
+    if unscored := unscored_model(run):
+        yield f"{unscored.capitalize()}."
+    if not run.verified and not run.attempts[-1].assessment.note:
         yield "It exited 0, but showed no sign of its last epoch."
     if not run.model:
         yield "No model file was found."

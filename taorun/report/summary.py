@@ -15,6 +15,7 @@ from taorun.report.wording import (
     seconds_between,
     shell_line,
     spelled,
+    unscored_model,
 )
 
 _WIDTH = 100
@@ -85,7 +86,7 @@ def _verdict(run: Run) -> str:
         sentences.append(
             "The changes alter results." if run.changes_results else "The experiment is unchanged."
         )
-    if run.outcome == "succeeded" and not run.verified:
+    if run.outcome == "succeeded" and not run.verified and not run.attempts[-1].assessment.note:
         sentences.append("It exited 0, but showed no sign of its last epoch.")
     if run.warning:
         sentences.append(f"WARNING: {run.warning}")
@@ -152,6 +153,8 @@ def _closing_rows(run: Run) -> Iterator[Row]:
         yield "results", run.results_dir
     if metric := run.metric:
         yield "metric", f"{metric.name} {metric.last:.5g} (best {metric.best:.5g})"
+    if unscored := unscored_model(run):
+        yield "" if metric else "metric", unscored
     if run.next_time:
         yield "next time", run.next_time
     if run.outcome in ("cancelled", "lost") or last.kind == "interrupted" or last.outcome == "cancelled":

@@ -98,3 +98,15 @@ def machine_facts(run: Run) -> Iterator[tuple[str, str | None]]:
 
 def _parse(time: str | None) -> datetime:
     return datetime.fromisoformat(time.replace("Z", "+00:00")) if time else datetime.now(timezone.utc)
+
+
+def unscored_model(run: Run) -> str | None:
+    """Says so where validations were made, but none of the model that the run names."""
+    scored = run.metric.of_epoch if run.metric else 0
+    was_to_be_scored = any(
+        attempt.scores or attempt.assessment.phase == "validation" for attempt in run.lineage
+    )
+    if run.model_epoch is None or scored is None or scored >= run.model_epoch or not was_to_be_scored:
+        return None
+    earlier = f"; that score is of epoch {scored}" if scored else ""
+    return f"the model, of epoch {run.model_epoch}, was never scored{earlier}"

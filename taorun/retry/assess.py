@@ -12,13 +12,13 @@ from taorun.plan import Checkpoint
 from taorun.retry.divergence import has_diverged, last_sound_epoch, last_sound_step
 from taorun.retry.edits import start_edits
 from taorun.retry.facts import Folders
-from taorun.retry.start_point import own_checkpoints
+from taorun.retry.ownership import own_checkpoints
 from taorun.tao.job import Job
 
 Ending = Literal["exit", "fatal", "hang", "cancel", "time"]  # "exit" where taorun did not end it
 
-# Cut short, an encrypted checkpoint looks like a wrong key, of which TAO may only say "interrupted".
-_DAMAGE = ("corrupt_checkpoint", "wrong_key", "interrupted")
+# Cut short, an encrypted checkpoint looks like a wrong key.
+_DAMAGE = ("corrupt_checkpoint", "wrong_key")
 # The other kinds blame the machine or the data, and an earlier start would only lose work.
 _ANY_CAUSE = ("unknown", "spec_error", "missing_file", "corrupt_data", "label_mismatch")
 
@@ -34,10 +34,12 @@ class Result:
     losses: Mapping[int, float] = field(default_factory=dict)  # by epoch
     finite_steps: Mapping[int, int] = field(default_factory=dict)  # by epoch, the last with a finite loss
     has_stepped: bool = False
+    is_unheard: bool = False  # its output went where taorun cannot read it
     has_trained: bool = False  # it said that training finished, true or not
     has_later_commands: bool = False  # in its script
     start_failed: bool = False  # set by `blame_checkpoint`
     leftovers: tuple[str, ...] = ()
+    note: str | None = None  # why an attempt that trained nothing is a success all the same
 
 
 def assess(run: Run, job: Job, result: Result, folders: Folders, crowded: tuple[int, ...]) -> Assessment:
@@ -45,7 +47,7 @@ def assess(run: Run, job: Job, result: Result, folders: Folders, crowded: tuple[
     diagnosis, losses, reached = result.diagnosis, result.losses, result.progress.epoch
     # However it ended: a cancelled attempt may have saved a NaN too.
     diverged = diagnosis.kind == "nan_loss" or has_diverged(losses)
-    saved_epoch = _saved_epoch(run, job, result, folders)
+    saved_epoch = _saved_epoch(run, result, folders)
     may_be_later_command = result.has_later_commands and diagnosis.kind not in ("nan_loss", "interrupted")
     return Assessment(
         verified=diagnosis.verified,
@@ -56,9 +58,11 @@ def assess(run: Run, job: Job, result: Result, folders: Folders, crowded: tuple[
         sound_epoch=last_sound_epoch(losses, reached) if diverged else None,
         sound_step=last_sound_step(losses, result.finite_steps, reached) if diverged else None,
         has_stepped=result.has_stepped,
+        is_partway=result.progress.is_partway,
         start_failed=result.start_failed,
         failed_after_training=result.has_trained and may_be_later_command,
         crowded=crowded,
+        note=result.note,
         leftovers=result.leftovers,
     )
 
@@ -76,7 +80,7 @@ def _kind_of_failed_start(run: Run, job: Job, result: Result, folders: Folders) 
     setup, diagnosis = run.attempts[-1].setup, result.diagnosis
     if not setup.chose_checkpoint or diagnosis.outcome != "failed" or result.has_stepped:
         return None
-    if _saved_epoch(run, job, result, folders) > _epoch_to_beat(run):  # its output may be out of sight
+    if _saved_epoch(run, result, folders) > _epoch_to_beat(run):  # its output may be out of sight
         return None
     path, key = diagnosis.details.get("path"), diagnosis.details.get("key")
     if path and not _is_file_of_start(run, job, path):
@@ -84,18 +88,10 @@ def _kind_of_failed_start(run: Run, job: Job, result: Result, folders: Folders) 
     edited = (edit.setting for edit in start_edits(job, setup.start_point) if edit.new != edit.old)
     if key and not any(f".{key}." in f".{setting}." for setting in edited):
         return None
-    if diagnosis.kind == "interrupted" and not _exited_by_itself(result):
-        return None
     if diagnosis.kind in _DAMAGE:
         return "corrupt_checkpoint"
     has_run = diagnosis.evidence or result.exit_status
     return "resume_failed" if diagnosis.kind in _ANY_CAUSE and has_run else None
-
-
-def _exited_by_itself(result: Result) -> bool:
-    """Whether no signal interrupted it. TensorFlow 1's scripts say so of their own `sys.exit` too."""
-    evidence = result.diagnosis.evidence
-    return not result.exit_status and all("Training was interrupted" in each.text for each in evidence)
 
 
 def _is_file_of_start(run: Run, job: Job, path: str) -> bool:
@@ -109,7 +105,7 @@ def _is_file_of_start(run: Run, job: Job, path: str) -> bool:
     return temporary is not None and not any(temporary[0] in word for word in typed)
 
 
-def _saved_epoch(run: Run, job: Job, result: Result, folders: Folders) -> int:
+def _saved_epoch(run: Run, result: Result, folders: Folders) -> int:
     """The last whole epoch on disk, or the last step where checkpoints are named by theirs."""
 
     def reach(checkpoint: Checkpoint) -> int:
@@ -118,7 +114,7 @@ def _saved_epoch(run: Run, job: Job, result: Result, folders: Folders) -> int:
         return checkpoint.epoch - is_partial if checkpoint.epoch else checkpoint.step
 
     results = run.attempts[-1].setup.start_point.results
-    return max(map(reach, own_checkpoints(run, job, folders, results)), default=0)
+    return max(map(reach, own_checkpoints(run, folders, results)), default=0)
 
 
 def _epoch_to_beat(run: Run) -> int:

@@ -20,11 +20,12 @@ from taorun.retry.facts import Facts
 from taorun.retry.remedies import REMEDIES
 from taorun.retry.remedy import Failure, Remedy
 from taorun.retry.reuse import plan_within
-from taorun.retry.start_point import next_start_point, typed_start_point
+from taorun.retry.start_point import first_start_point, lacks_a_folder, next_start_point, typed_start_point
 from taorun.tao.job import Job
 
 _FRUITLESS_ATTEMPTS = 8
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 5.0, 300.0
+_NO_FOLDER = "it would start over and overwrite its checkpoints, and names no results folder to change"
 _SHORTEST_WAIT_FOR_ROOM, _WAIT_FOR_ROOM = 30.0, 1800.0
 
 
@@ -171,12 +172,21 @@ def _patience_for_room(options: Options) -> float:
 
 def _start(
     run: Run, job: Job, facts: Facts, plan: Plan, remedy: str | None = None, skipped: Mapping[str, str] = {}
-) -> Start:
-    typed = typed_start_point(job, facts.folders)
+) -> Start | Stop:
+    if lacks_a_folder(run, job, plan):
+        return Stop("stopped", _NO_FOLDER)
     if not run.attempts:
-        derived = derive_job(job, plan, StartPoint(job.results))
-        return Start(Setup(plan, job.plan, typed), derived, changes_between(job, job.plan, plan))
+        start = first_start_point(run, job, facts, plan)
+        moves = start.results != job.results
+        setup = Setup(plan, job.plan, start, chose_checkpoint=start.start == "weights", is_fresh_folder=moves)
+        derived = derive_job(job, plan, start if moves else StartPoint(job.results))
+        return Start(setup, derived, changes_between(job, job.plan, plan))
     last, start = run.attempts[-1], next_start_point(run, job, facts, plan, remedy)
+    users = (
+        None,
+        typed_start_point(job, facts.folders).checkpoint,
+        run.attempts[0].setup.start_point.checkpoint,
+    )
     has_new_steps = last.setup.plan.effective_batch != plan.effective_batch
     setup = Setup(
         plan,
@@ -184,7 +194,7 @@ def _start(
         start,
         remedy,
         dict(skipped),
-        chose_checkpoint=start.start == "weights" or start.checkpoint not in (None, typed.checkpoint),
+        chose_checkpoint=start.start == "weights" or start.checkpoint not in users,
         is_fresh_folder=start.results != last.setup.start_point.results,
         starts_over=start.checkpoint is None and ((last.epoch or 0) > 1 or remedy == "step_back"),
         bends_schedule=has_new_steps and start.start == "resume" and job.schedule_counts_steps,

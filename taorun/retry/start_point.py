@@ -10,9 +10,12 @@ from itertools import takewhile
 
 from msgspec import structs
 
+from taorun.journal.events import Setup
 from taorun.journal.state import Attempt, Run
 from taorun.plan import Checkpoint, Plan, StartPoint
 from taorun.retry.facts import Facts, Folders
+from taorun.retry.ownership import intruders, own_checkpoints
+from taorun.tao.checkpoints import found_by_itself
 from taorun.tao.job import Job
 
 _MOST_FAILED_STARTS = 4
@@ -30,18 +33,6 @@ def checkpoints_in(folders: Folders, results: str | None) -> tuple[Checkpoint, .
     return listing.checkpoints if (listing := folders.get(results)) else ()
 
 
-def own_checkpoints(run: Run, job: Job, folders: Folders, results: str | None) -> list[Checkpoint]:
-    """The complete checkpoints in a folder that belong to this experiment, oldest first."""
-    network, listing = job.network, folders.get(results)
-    if listing is None:
-        return []
-    # What the typed command resumes from by itself is part of the experiment too.
-    finds_them = listing.has_latest_link or network.framework != "pytorch" or network.resume is None
-    inherits = network.resumes_by_itself and finds_them and not job.text(network.resume)
-    since = 0 if inherits or results != job.results else run.origin.newest_checkpoint_ns
-    return [each for each in listing.checkpoints if each.complete and each.written_ns > since]
-
-
 def typed_start_point(job: Job, folders: Folders) -> StartPoint:
     """Where the user's own command starts. It may already name a checkpoint to go on from."""
     network, named = job.network, job.text(job.network.resume)
@@ -52,6 +43,17 @@ def typed_start_point(job: Job, folders: Folders) -> StartPoint:
                 if job.to_host(checkpoint.path) == job.to_host(named):
                     return StartPoint(job.results, "resume", checkpoint)
     return StartPoint(job.results)
+
+
+def first_start_point(run: Run, job: Job, facts: Facts, plan: Plan) -> StartPoint:
+    """Where a first attempt starts: as typed, unless the changes of --reuse would overwrite what is there."""
+    typed, listing = typed_start_point(job, facts.folders), facts.folders.get(job.results)
+    if typed.checkpoint is None and (found := found_by_itself(job, listing)):
+        typed = StartPoint(job.results, "resume", found)
+    if plan == job.plan or not (listing and listing.checkpoints):
+        return typed
+    as_typed = Attempt(setup=Setup(job.plan, job.plan, typed))
+    return _from_best_checkpoint(run, job, facts, as_typed, plan, can_resume=job.can_resume)
 
 
 def next_start_point(run: Run, job: Job, facts: Facts, plan: Plan, remedy: str | None) -> StartPoint:
@@ -68,6 +70,15 @@ def next_start_point(run: Run, job: Job, facts: Facts, plan: Plan, remedy: str |
         origins = (each.checkpoint for each in _ancestry(run, chosen.checkpoint) if each.start == "weights")
         return structs.replace(chosen, warm_start=next(origins, None))
     return chosen
+
+
+def lacks_a_folder(run: Run, job: Job, plan: Plan) -> bool:
+    """Whether a retry would overwrite checkpoints, and the job names no folder that could be changed."""
+    if job.results is not None or job.network.checkpoint is None or not run.attempts:
+        return False
+    last = run.attempts[-1]
+    goes_on = job.network.resumes_by_itself and not _is_reshaped(job, last.setup.plan, plan)
+    return _may_have_saved(last) and not goes_on
 
 
 def checkpoint_to_copy(job: Job, start: StartPoint) -> Checkpoint | None:
@@ -88,11 +99,10 @@ def _from_best_checkpoint(
     resumes_by_itself = can_resume and job.network.resumes_by_itself
     is_reshaped = _is_reshaped(job, last.setup.plan, plan)
     if listing is None:
-        has_trained = (last.epoch or 0) > 1 or last.assessment.phase == "validation"
-        would_overwrite = is_reshaped if resumes_by_itself else has_trained
+        would_overwrite = is_reshaped if resumes_by_itself else _may_have_saved(last)
         return StartPoint(facts.fresh_folder) if would_overwrite else previous
 
-    usable = _usable(run, job, facts.folders, last, plan)
+    usable = _usable(run, facts.folders, last, plan)
     # One in the last folder is newer than one that the last attempt started from, whatever its number.
     trained = [checkpoint for checkpoint in usable if checkpoint.is_trained]
     best = max(trained, key=lambda each: (each.folder == previous.results, each.order), default=None)
@@ -107,7 +117,12 @@ def _from_best_checkpoint(
             in_the_way = [each for each in in_the_way if each.order > best.order]
         elif job.can_warm_start and best.weights:
             chosen = StartPoint(previous.results, "weights", best)
-    return structs.replace(chosen, results=facts.fresh_folder) if in_the_way else chosen
+    must_move = in_the_way or intruders(run, listing, previous.results)
+    return structs.replace(chosen, results=facts.fresh_folder) if must_move else chosen
+
+
+def _may_have_saved(attempt: Attempt) -> bool:
+    return (attempt.epoch or 0) > 1 or attempt.assessment.phase == "validation"
 
 
 def _is_reshaped(job: Job, before: Plan, after: Plan) -> bool:
@@ -123,10 +138,10 @@ def _is_reshaped(job: Job, before: Plan, after: Plan) -> bool:
     return bends_schedule or any(changed[name] for name in job.network.resume_needs_same)
 
 
-def _usable(run: Run, job: Job, folders: Folders, last: Attempt, plan: Plan) -> list[Checkpoint]:
+def _usable(run: Run, folders: Folders, last: Attempt, plan: Plan) -> list[Checkpoint]:
     """The checkpoints that are complete, sound and of this experiment, wherever they lie."""
     previous = last.setup.start_point
-    saved = own_checkpoints(run, job, folders, previous.results)
+    saved = own_checkpoints(run, folders, previous.results)
     usable = [each for each in saved if _margin_before_divergence(each, last) >= 0]
     if last.assessment.phase == "validation" and plan.batch == last.setup.plan.batch:
         # Lightning cannot go on from one saved on an error in validation: it lacks the epoch's loss.
@@ -135,13 +150,14 @@ def _usable(run: Run, job: Job, folders: Folders, last: Attempt, plan: Plan) -> 
         return usable
     beside = checkpoints_in(folders, began_with.folder)
     carried = next((each for each in beside if each.name == began_with.name), began_with)
+    if folders.get(began_with.folder) is not None and carried not in beside:  # it was removed
+        return usable
     # A NaN straight after resuming may have come with the checkpoint.
     was_unsound = previous.start == "resume" and _margin_before_divergence(carried, last) <= 0
     if (was_unsound or not carried.complete) and last.setup.chose_checkpoint:
-        return [
-            each for each in own_checkpoints(run, job, folders, carried.folder) if each.order < carried.order
-        ]
-    return [*usable, carried]
+        return [each for each in own_checkpoints(run, folders, carried.folder) if each.order < carried.order]
+    # Written again since, it is someone else's, or else among the others.
+    return [*usable, carried] if began_with.stamp in ("", carried.stamp) else usable
 
 
 def _margin_before_divergence(checkpoint: Checkpoint, last: Attempt) -> float:
@@ -157,10 +173,11 @@ def _step_back(run: Run, job: Job, facts: Facts) -> StartPoint:
     failed = list(takewhile(lambda attempt: attempt.assessment.start_failed, reversed(run.history)))
     first, last = failed[-1].setup.start_point, failed[0].setup.start_point
     listing = facts.folders.get(last.results)
-    results = last.results if listing and not listing.checkpoints else facts.fresh_folder
+    is_free = listing and not listing.checkpoints and not intruders(run, listing, last.results)
+    results = last.results if is_free else facts.fresh_folder
     tried = {_source(each.setup.start_point) for each in failed}
     damaged = {_source(each.setup.start_point)[1] for each in failed if each.kind == "corrupt_checkpoint"}
-    intact = [each for each in _saved_up_to(run, job, facts.folders, first) if each.path not in damaged]
+    intact = [each for each in _saved_up_to(run, facts.folders, first) if each.path not in damaged]
     ways = [StartPoint(results, first.start, checkpoint) for checkpoint in intact[:2]]
     ways += [StartPoint(results, "weights", checkpoint) for checkpoint in intact[:1]]
     for way in ways if len(failed) < _MOST_FAILED_STARTS else ():
@@ -172,7 +189,7 @@ def _step_back(run: Run, job: Job, facts: Facts) -> StartPoint:
     return StartPoint(results)
 
 
-def _saved_up_to(run: Run, job: Job, folders: Folders, start: StartPoint) -> Sequence[Checkpoint]:
+def _saved_up_to(run: Run, folders: Folders, start: StartPoint) -> Sequence[Checkpoint]:
     """The checkpoint of a start and this run's before it, newest first, in whichever folders they lie."""
     earlier = _ancestry(run, start.checkpoint) if start.checkpoint else ()
     ends = [start.checkpoint, *(each.checkpoint for each in earlier if each.start == "resume")]
@@ -181,7 +198,7 @@ def _saved_up_to(run: Run, job: Job, folders: Folders, start: StartPoint) -> Seq
         each.order: each
         for end in reversed(ends)
         if end and end.folder in own_folders
-        for each in own_checkpoints(run, job, folders, end.folder)
+        for each in own_checkpoints(run, folders, end.folder)
         if each.is_trained and each.order <= end.order
     }
     return [saved[order] for order in sorted(saved, reverse=True)]

@@ -69,11 +69,15 @@ class Pyxis(Runtime):
 
     @classmethod
     def parse(cls, words: Sequence[str], site: Site) -> list[Layer]:
-        layers = Prefix.parse(words, site)
-        own = tuple(words[: -len(layers[0].inner)]) if layers else ()
+        if not (layers := Prefix.parse(words, site)):
+            return []
+        own = tuple(words[: -len(layers[0].inner)])
+        counts = _values(own, "--ntasks", "-n", "--ntasks-per-node", "--nodes", "-N")
+        many = next((count for count in counts if count != "1"), None)
+        tasks = {"SLURM_NTASKS": many or ("1" if counts else site.env.get("SLURM_NTASKS", "1"))}
         if not _values(own, "--container-image", "--container-name"):
-            return layers
-        return [Layer(cls(own), layers[0].inner, _pyxis_site(own, site))]
+            return [replace(layers[0], site=layers[0].site.with_env(tasks))]
+        return [Layer(cls(own), layers[0].inner, _pyxis_site(own, site.with_env(tasks)))]
 
     def wrap(self, inner: Invocation) -> Invocation:
         words = list(self.words)

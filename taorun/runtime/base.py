@@ -30,7 +30,7 @@ class Invocation:
     shm_size: str | None = None
     files: Mapping[Path, bytes] = field(default_factory=dict)  # to be written first
     folder: Path = Path()  # where a layer may add such files
-    id_file: Path | None = None  # where an engine is to write the container's id
+    state: StateFiles | None = None  # where taorun is to learn of the container
     is_rerun: bool = False
 
     def behind(self, words: Iterable[str]) -> "Invocation":
@@ -60,6 +60,7 @@ class RuntimeInfo:
     images: tuple[str, ...] = ()
     launcher_release: str | None = None
     uses_sudo: bool = False
+    before_client: tuple[str, ...] = ()  # what decides which engine it reaches, and as whom
     client: tuple[str, ...] = ("docker",)  # the program that reaches the engine, and its own options
     sudo_runs: str = "true"  # the program to try sudo with, since a sudoers rule may name one alone
     asks_for_gpus: bool = True
@@ -79,7 +80,7 @@ class RuntimeInfo:
     @property
     def engine(self) -> tuple[str, ...]:
         """The words that reach the engine which runs the command's container."""
-        return ("sudo", "-n", *self.client) if self.uses_sudo else self.client
+        return (*self.before_client, *self.client)
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,10 @@ class Runtime(Protocol):
     def refusal(self, *, trains: bool) -> str | None:
         """Why taorun cannot supervise it, and what to type instead."""
         return None
+
+    def notes(self) -> Iterable[str]:
+        """What it runs other than as typed."""
+        return ()
 
     def secrets(self) -> Iterable[Secret]:
         """Keys and tokens in its own words that the job does not see as typed."""

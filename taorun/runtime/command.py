@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from taorun.errors import UsageError
 from taorun.files import working_folder
 from taorun.masking import Secret
 from taorun.runtime.base import Invocation, OutputFile, Runtime, RuntimeInfo, runtimes
+from taorun.runtime.containers import StateFiles
 from taorun.runtime.launcher import Launcher, through_launcher, without_launcher
 from taorun.runtime.shell import SHELLS
 from taorun.tao.job import Job, load_job
@@ -39,11 +40,12 @@ class Command:
     inner: tuple[str, ...]  # NET ACTION ARGUMENTS
     site: Site  # as the inner command sees it
     runtimes: tuple[Runtime, ...] = ()  # outermost first
+    kept_spec: bytes | None = None  # what counts in place of the file that it names
 
     @cached_property
     def job(self) -> Job:
         """The job as typed."""
-        return load_job(self.inner, self.site)
+        return load_job(self.inner, self.site, self.kept_spec)
 
     @cached_property
     def info(self) -> RuntimeInfo:
@@ -98,20 +100,29 @@ class Command:
         mount = Mount(spec.parent, f"/taorun/{run_id}")
         return Layout(folder, spec, f"{mount.destination}/{spec.name}", mount)
 
-    def invoke(self, job: Job, layout: Layout, *, is_rerun: bool, id_file: Path | None = None) -> Invocation:
+    def invoke(
+        self,
+        job: Job,
+        layout: Layout,
+        *,
+        is_rerun: bool,
+        state: StateFiles | None = None,
+        env: Mapping[str, str] = {},
+    ) -> Invocation:
         """What to start, and to write first, in order to run this version of the job."""
         arguments, files, mount = job.arguments, {}, None
-        if job.spec and any(edit.place == "spec" for edit in job.edits):
+        # Where no value was changed, the user may still have edited the file, for the next experiment.
+        if job.spec and job.spec.data != job.spec_on_disk():
             arguments, mount = arguments.set("-e", layout.spec_inside), layout.mount
             files[layout.spec] = job.spec.data
         invocation = Invocation(
             argv=(*self.inner[:2], *arguments.words),
-            env={edit.setting: str(edit.new) for edit in job.edits if edit.place == "env"},
+            env={**env, **{edit.setting: str(edit.new) for edit in job.edits if edit.place == "env"}},
             mount=mount,
             shm_size=next((str(edit.new) for edit in job.edits if edit.place == "container"), None),
             files=files,
             folder=layout.folder,
-            id_file=id_file,
+            state=state,
             is_rerun=is_rerun,
         )
         for runtime in reversed(self.runtimes):

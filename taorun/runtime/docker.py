@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from taorun.findings import Finding
+from taorun.host.allocation import Allocation, partial_allocation
 from taorun.masking import Secret
 from taorun.runtime.base import Invocation, Layer, Runtime, RuntimeInfo
 from taorun.runtime.containers import Container, StateFiles
+from taorun.runtime.docker_gpus import is_by_count, requested_gpus
 from taorun.tao.secrets import variable_secrets
 from taorun.tao.site import DOCKER_DEFAULT_SHM, Mount, Site, size_in_bytes
 
@@ -45,6 +47,8 @@ class Docker(Runtime):
     verb: tuple[str, ...]  # `run` or `container run`
     options: tuple[str, ...]
     image: str
+    allotted: tuple[str, ...] = ()  # Slurm's GPUs, which it gets in place of those that the engine would pick
+    exceeds_allocation: bool = False
 
     @classmethod
     def parse(cls, words: Sequence[str], site: Site) -> list[Layer]:
@@ -55,19 +59,30 @@ class Docker(Runtime):
             return []
         docker = cls(tuple(words[:verb]), tuple(words[verb:start]), tuple(words[start:image]), words[image])
         inner = (*filter(None, [docker._last("--entrypoint")]), *words[image + 1 :])
-        return [Layer(docker, inner, docker._site(site))]
+        inside = docker._site(site)
+        if allocation := partial_allocation(site.env):
+            docker, inside = docker._within(allocation, inside)
+        return [Layer(docker, inner, inside)]
 
     def wrap(self, inner: Invocation) -> Invocation:
         replaced = {"--shm-size": inner.shm_size} if inner.shm_size else {}
-        if inner.id_file and not self._users_id_file(inner):
-            replaced["--cidfile"] = str(inner.id_file)
+        if inner.state and not self._users_id_file(inner):
+            replaced["--cidfile"] = str(inner.state.id_file)
+        if self.allotted:
+            replaced["--gpus"] = f'"device={",".join(self.allotted)}"'
+        if self._restarts:
+            replaced["--restart"] = "no"
         words = list(self.options)
         for option in reversed(list(_options(self.options, 0))):
             is_stale_variable = option.name == "--env" and option.value.partition("=")[0] in inner.env
             if option.name in replaced or (is_stale_variable and words[option.start] in ("-e", "--env")):
                 del words[option.start : option.end]
         added = list(replaced.items())
-        added += [("-v", f"{inner.mount.source}:{inner.mount.destination}")] if inner.mount else []
+        added += [("--label", inner.state.label)] if inner.state else []
+        if inner.mount:
+            # Under SELinux, a container reads only what has been labelled for it.
+            relabels = any(re.search(r":.*[:,][zZ](,|$)", volume) for volume in self._values("--volume"))
+            added.append(("-v", f"{inner.mount.source}:{inner.mount.destination}{':z' * relabels}"))
         added += [("-e", f"{name}={value}") for name, value in inner.env.items()]
         at = len(words) - (words[-1:] == ["--"])
         words[at:at] = [word for pair in added for word in pair]
@@ -85,7 +100,7 @@ class Docker(Runtime):
             sudo_runs=self.client[0],
             asks_for_gpus=bool(self._last("--gpus")) or any("nvidia" in word for word in gpu_words),
             needs_nvidia_runtime=self._last("--runtime") == "nvidia",
-            keeps_container=not self._is_on("--rm"),
+            keeps_container=not self._is_on("--rm") or bool(self._last("--volumes-from")),
             where_to_mount="with docker run -v",
             unshareable_option=unshareable and f"docker run {unshareable}",
         )
@@ -96,29 +111,54 @@ class Docker(Runtime):
                 "`docker run -d` exits before the job does, so it proves nothing; "
                 "drop -d, and give taorun --detach to run in the background"
             )
+        if self.exceeds_allocation:
+            return (
+                "Docker would give this container GPUs that Slurm has not given this job; "
+                "ask for them with --gpus all, which taorun narrows to the job's own where NVML names them"
+            )
         return None
+
+    def notes(self) -> Iterator[str]:
+        if self.allotted:
+            yield f"the container gets the GPUs that Slurm has given this job: {', '.join(self.allotted)}"
+        if self._restarts:
+            yield "--restart is turned off, or Docker would start the job again behind taorun's back"
 
     def secrets(self) -> Iterable[Secret]:
         return variable_secrets(entry.partition("=")[::2] for entry in self._values("--env"))
 
     def prepare(self, invocation: Invocation, state: StateFiles) -> Mapping[str, str]:
+        state.expect_label()
         # A file that is there already names somebody else's container.
         if (users := self._users_id_file(invocation)) and not os.path.lexists(users):
             state.id_file.symlink_to(Path(users).absolute())
         return {}
 
     def clear_last_container(self, last: Container, suffix: str, *, holds_results: bool) -> str | None:
-        # --rm takes a while, and never comes to a container that was created but not started.
         if not holds_results or self._is_on("--rm"):
             last.remove()
             return None
         if name := self._last("--name"):
             last.rename(f"{name}-{suffix}")
-        return f"container {last.id[:12]} is stopped but kept, since its results are on no mount"
+        return f"{last} is stopped but kept, since its results are on no mount"
 
     def check_setup(self, info: RuntimeInfo) -> Generator[Finding, None, str | None]:
         yield from ()  # doctor checks the engine, which the launcher uses too
         return self.image
+
+    @property
+    def _restarts(self) -> bool:
+        return self._last("--restart") not in (None, "no")
+
+    def _within(self, allocation: Allocation, inside: Site) -> tuple["Docker", Site]:
+        """Keeps the container to the GPUs that Slurm has allotted."""
+        if allocation.uuids and is_by_count(self._values("--gpus")) and not self._is_on("--privileged"):
+            allotted = allocation.uuids[: len(inside.devices or allocation.uuids)]
+            return replace(self, allotted=allotted), replace(inside, devices=allotted)
+        asks_for_gpus = self.describe(RuntimeInfo()).asks_for_gpus
+        return replace(
+            self, exceeds_allocation=asks_for_gpus and not allocation.holds(inside.devices)
+        ), inside
 
     def _users_id_file(self, invocation: Invocation) -> str | None:
         """The user's own --cidfile. Docker refuses one that exists, so it serves the first attempt only."""
@@ -138,7 +178,12 @@ class Docker(Runtime):
         shares_shm = self._last("--ipc") == "host" or any(m.destination == "/dev/shm" for m in mounts)
         shm_bytes = size_in_bytes(self._last("--shm-size")) or DOCKER_DEFAULT_SHM
         return Site(
-            env, self._last("--workdir"), mounts, None if shares_shm else shm_bytes, self._devices(env)
+            env,
+            self._last("--workdir"),
+            mounts,
+            None if shares_shm else shm_bytes,
+            self._devices(env, host),
+            shares_network="host" in (*self._values("--network"), *self._values("--net")),
         )
 
     def _mounts(self, host: Site) -> Iterator[Mount]:
@@ -169,13 +214,13 @@ class Docker(Runtime):
                 env[name] = value if equals else host.env[name]
         return env
 
-    def _devices(self, env: Mapping[str, str]) -> tuple[str, ...] | None:
-        request = (self._last("--gpus") or "").replace('"', "").replace("'", "")
-        named = re.search(r"device=((?:(?:\d+|GPU-[\w-]+),?)+)", request)
-        listed = named[1] if named else "" if request else env.get("NVIDIA_VISIBLE_DEVICES", "")
-        if request.isdecimal():
-            return tuple(map(str, range(min(int(request), 64))))
-        return tuple(re.findall(r"GPU-[\w-]+|\d+", listed)) or None
+    def _devices(self, env: Mapping[str, str], host: Site) -> tuple[str, ...] | None:
+        if self._is_on("--privileged"):  # it sees every device, whichever it asks for
+            return None
+        variable = env.get("NVIDIA_VISIBLE_DEVICES", "")
+        if Path(self.client[0]).name == "nvidia-docker":
+            variable = variable or host.env.get("NV_GPU", "").replace(" ", ",")
+        return requested_gpus(self._values("--gpus"), self._values("--device"), variable)
 
 
 def _after_options(words: Sequence[str], start: int) -> int:

@@ -1,22 +1,31 @@
 """A started job. Nothing of it outlives the attempt."""
 
 import os
+import shutil
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from taorun.host.child import Child
 from taorun.host.console import Console
-from taorun.host.processes import MARKER, ProcessTree, new_marker
+from taorun.host.processes import MARKER, ProcessTree, in_container, new_marker
 from taorun.host.relay import Relay
+from taorun.host.scratch import find_place
 from taorun.runtime.base import Invocation
 from taorun.runtime.command import Command
-from taorun.runtime.containers import TIME_TO_SHOW_CONTAINER, Container, StateFiles
+from taorun.runtime.containers import TIME_TO_SHOW_CONTAINER, Container, State, StateFiles, engine_sees
+from taorun.runtime.trainers import Trainers, trainers_in, trainers_on_host
+from taorun.runtime.variables import variables_for
 from taorun.tao.job import Job
 
-_TIME_TO_SAVE = 10.0  # on Ctrl-C, PyTorch networks write a checkpoint
+# Slurm kills 30 s after scancel, and gives notice of a time limit 120 s ahead.
+_TIME_TO_SAVE, _LONGEST_SAVE = 15.0, 45.0
+_TIME_TO_EXIT = 2.0
+_TIME_FOR_ENGINE = 60.0
+UNNAMED_CONTAINER = "the container that the launcher may have started (see docker ps)"
 
 
 @dataclass(frozen=True)
@@ -35,8 +44,22 @@ def prepare_launch(
     """The launch of this version of a command's job, with its derived files in a scratch folder."""
     state = StateFiles(scratch) if scratch else None
     layout = command.layout(scratch or Path("/nowhere"), run_id)
-    invocation = command.invoke(job, layout, is_rerun=is_rerun, id_file=state.id_file if state else None)
+    invocation = command.invoke(job, layout, is_rerun=is_rerun, state=state, env=variables_for(job))
     return Launch(command, invocation, state, new_marker())
+
+
+def place_for_scratch(command: Command, *, is_mounted: bool) -> Path | None:
+    """Where to make a scratch folder that the command's engine can see too. None is the usual place.
+
+    /tmp may be private to taorun, as under systemd and Slurm, or to Docker, as from Snap.
+    """
+    engine = command.info.engine
+    is_snap = "/snap" in os.path.realpath(shutil.which(command.info.client[0]) or "")
+    if not command.site.in_container or not (is_mounted or is_snap):
+        return None
+    spec = command.job.spec_path
+    mounted = [mount.source for mount in command.site.mounts or () if mount.source]
+    return find_place(partial(engine_sees, engine), [Path.home(), *([spec.parent] if spec else []), *mounted])
 
 
 class RunningJob:
@@ -45,6 +68,7 @@ class RunningJob:
     def __init__(self, launch: Launch, console: Console, listen: Callable[[int, bytes], None]) -> None:
         self._command, self._state, self._console = launch.command, launch.state, console
         self.leftovers: list[str] = []  # what would not end
+        self.container_at_exit: State | None = None  # how its client left it, on ending by itself
         self.child = Child(
             launch.invocation.argv,
             self._environment(launch),
@@ -54,6 +78,7 @@ class RunningJob:
         )
         self.processes = ProcessTree(launch.marker, self.child.pid)
         self._guards = ExitStack()
+        self._is_held_back = False
         if launch.state:
             with suppress(OSError):
                 for runtime in launch.command.runtimes:
@@ -72,16 +97,11 @@ class RunningJob:
 
     def __exit__(self, *_: object) -> None:
         ended_by_itself = self.has_exited()
+        self._hold_back_launcher()
         self._guards.close()
         self.relay.drain()
         survivors = self.processes.end(lambda: self._console.signals.is_urgent, self.relay.run)
-        if container := self.container():
-            stopped = container.end(at_once=self._console.signals.is_urgent or bool(self._idle_container()))
-            # A client that ran to its end has seen its container stop.
-            if stopped is False or (
-                stopped is None and not (ended_by_itself and self.exit_status() is not None)
-            ):
-                self.leftovers.append(f"container {container.id[:12]}")
+        self._end_container(ended_by_itself=ended_by_itself)
         self.relay.drain()
         self.child.close()
         self._console.keyboard.release()
@@ -101,7 +121,13 @@ class RunningJob:
         return inner if inner is not None else outer or None
 
     def container(self) -> Container | None:
-        found = self._state.container_id() if self._state else None
+        if (state := self._state) is None:
+            return None
+        if state.awaits_container():
+            state.find_in_command_lines(self.processes.command_lines())
+        elif state.id_is_unreadable():
+            state.find_by_label(self._command.info.engine, {})
+        found = state.container_id()
         return Container(found, self._command.info.engine) if found else None
 
     def kill_idle_container(self) -> None:
@@ -116,24 +142,79 @@ class RunningJob:
         container = self.container() if has_returned else None
         return container if container and container.process_count() == 1 else None
 
-    def interrupt(self) -> None:
-        """Lets the job stop by itself, as on Ctrl-C."""
-        if self._state and self._state.awaits_container():
-            # Interrupted while it starts its container, the launcher would leave it running, unnamed.
-            self._state.forbid_start()
-            self._relay_until(lambda: self.container() is not None, TIME_TO_SHOW_CONTAINER)
-            if not (self.container() or self.has_exited()):
-                self._console.say("the launcher has named no container yet; check docker ps for an idle one")
-        if self.exit_status() is None:
-            self.child.interrupt()
-        self._relay_until(lambda: self.exit_status() is not None, _TIME_TO_SAVE)
+    def wait_for_save(self, is_saving: Callable[[], bool]) -> None:
+        """Lets a checkpoint that is being written come to its end. A signal would cut it short."""
+        self._hold_back_launcher()
+        self._relay_until(lambda: not is_saving(), _LONGEST_SAVE)
 
-    def _relay_until(self, condition: Callable[[], bool], seconds: float) -> None:
+    def wait_for_exit(self, seconds: float = _TIME_TO_SAVE) -> None:
         deadline = time.monotonic() + seconds
-        while not (condition() or self.has_exited() or self._console.signals.is_urgent):
+        while not (self.has_exited() or self._console.signals.is_urgent) and time.monotonic() < deadline:
+            self.relay.run(0.1)
+            self.kill_idle_container()
+
+    def interrupt(self, is_saving: Callable[[], bool] = lambda: False) -> None:
+        """Lets the job stop by itself, and save as it does on Ctrl-C."""
+        self._hold_back_launcher()
+        patience = _TIME_TO_SAVE
+        if trainers := self._trainers():
+            trainers.interrupt()
+            self._relay_until(trainers.have_ended, _TIME_TO_SAVE, every=0.25)
+            self._relay_until(lambda: not is_saving() or trainers.have_ended(), _LONGEST_SAVE, every=0.25)
+            patience = _TIME_TO_EXIT
+            if not self._command.info.has_later_commands:
+                self.wait_for_exit(_TIME_TO_EXIT)
+        if self._state and self._state.exec_has_returned():
+            self.wait_for_exit(TIME_TO_SHOW_CONTAINER)  # Ctrl-C would keep the launcher from tidying up
+        if not self.has_exited():
+            self.child.interrupt()
+            self.wait_for_exit(patience)
+
+    def _trainers(self) -> Trainers | None:
+        command = self._command
+        if self.has_exited() or not command.trains:
+            return None
+        if not command.site.in_container:
+            return trainers_on_host(self.processes.members, command.network)
+        container = self.container()
+        return trainers_in(container, command.network) if container else None
+
+    def _hold_back_launcher(self) -> None:
+        """Lets it start no more jobs. Ended while it starts its container, it would leave that unnamed."""
+        if self._state and not self._is_held_back:
+            self._is_held_back = True
+            self._state.forbid_start()
+            if self._state.awaits_container():
+                self._relay_until(lambda: self.container() is not None, TIME_TO_SHOW_CONTAINER)
+
+    def _end_container(self, *, ended_by_itself: bool) -> None:
+        if self._state:
+            self._state.find_by_label(self._command.info.engine, {})
+        if (container := self.container()) is None:
+            was_cut_off = (self.child.exit_status() or 0) > 128 or not self.has_exited()
+            if self._state and self._state.awaits_container() and was_cut_off:
+                self.leftovers.append(UNNAMED_CONTAINER)
+            return
+        state = container.state()
+        self.container_at_exit = state if ended_by_itself else None
+        if state == "unreachable":
+            self._console.say(f"Docker does not answer; waiting up to {_TIME_FOR_ENGINE:.0f} s for it")
+            self._console.wait(_TIME_FOR_ENGINE, until=lambda: container.state() != "unreachable", every=1)
+        if state not in ("stopped", "gone"):
+            state = container.end(at_once=self._console.signals.is_urgent or bool(self._idle_container()))
+        # Where taorun may not ask, a client that ran to its end has seen its container stop.
+        has_stopped = ended_by_itself and (self.child.exit_status() or 0) < 128
+        if state == "stopped":
+            container.remove_if_meant_to_go()
+        elif state != "gone" and not (state == "unknown" and has_stopped and not in_container(container.id)):
+            self.leftovers.append(str(container))
+
+    def _relay_until(self, condition: Callable[[], bool], seconds: float, every: float = 0.05) -> None:
+        deadline = time.monotonic() + seconds
+        while not (self.has_exited() or self._console.signals.is_urgent or condition()):
             if time.monotonic() > deadline:
                 return
-            self.relay.run(0.05)
+            self.relay.run(every)
 
     def _environment(self, launch: Launch) -> dict[str, str]:
         env = {**os.environ, **launch.invocation.env, MARKER: launch.marker}

@@ -9,6 +9,7 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 
 from taorun.runtime.base import Invocation, Layer, OutputFile, Runtime, RuntimeInfo
+from taorun.runtime.containers import ENGINE_VARIABLE
 from taorun.runtime.shell import ASSIGNMENT, SHELLS, Token, expand, respell, simple_commands, tokens_of
 from taorun.tao.site import Site, is_unresolved
 
@@ -28,6 +29,7 @@ class Script(Runtime):
     inner: tuple[str, ...]  # the job's words, expanded
     spellings: Mapping[str, str]  # each of them as typed
     assigned: frozenset[str]  # the variables that the head sets
+    engine_variables: tuple[str, ...]  # those of them that choose Docker's engine, as NAME=VALUE
     output_files: tuple[OutputFile, ...]
 
     @classmethod
@@ -51,6 +53,7 @@ class Script(Runtime):
                 inner=inner,
                 spellings={word: token.spelling for word, token in zip(inner, tokens, strict=True)},
                 assigned=assigned,
+                engine_variables=tuple(_engine_variables(assigned, seen)),
                 output_files=tuple(_redirections(script[end:], seen)),
             )
             layers.append(Layer(runtime, inner, seen))
@@ -74,6 +77,11 @@ class Script(Runtime):
         return replace(
             info,
             has_shell=True,
+            before_client=(
+                *info.before_client,
+                *["env"] * bool(self.engine_variables),
+                *self.engine_variables,
+            ),
             has_earlier_commands=info.has_earlier_commands or does_work,
             has_later_commands=info.has_later_commands or bool(operators - _PIPES),
             overrides_exit_status=info.overrides_exit_status or bool(operators - {"&&"}),
@@ -103,6 +111,12 @@ def _commands(script: str, site: Site) -> Iterator[tuple[list[Token], tuple[str,
             site = replace(site, cwd=os.path.normpath(Path(site.cwd or "/", words[-1])) if is_known else None)
         elif first < len(words):
             yield tokens[first:], words[first:], site, frozenset(assigned)
+
+
+def _engine_variables(assigned: frozenset[str], site: Site) -> Iterator[str]:
+    for name in sorted(assigned) if not site.in_container else ():
+        if ENGINE_VARIABLE.match(name) and not is_unresolved(site.env[name]):
+            yield f"{name}={site.env[name]}"
 
 
 def _with_insertions(text: str, insertions: Sequence[tuple[int, str]]) -> str:

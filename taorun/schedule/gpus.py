@@ -15,11 +15,16 @@ from taorun.tao.job import Job
 _MOST_GPUS_OF_A_NODE = 64
 
 
-def visible_gpus(job: Job, gpus: Sequence[Gpu] | None) -> dict[int, Gpu]:
-    """The host's GPUs, by the numbers that the job knows them by."""
-    return {
-        number: gpu for number in range(len(gpus or ())) if (gpu := find_gpu(gpus, host_gpu(job, number)))
-    }
+def visible_gpus(job: Job, gpus: Sequence[Gpu] | None, seen: Mapping[int, int] = {}) -> dict[int, Gpu]:
+    """The host's GPUs, by the numbers that the job knows them by.
+
+    Its command only suggests those: CUDA puts the fastest card first. `seen` has what its processes showed.
+    """
+    found = {number: find_gpu(gpus, host_gpu(job, number)) for number in range(len(gpus or ()))}
+    for number, index in seen.items():
+        true = find_gpu(gpus, str(index))
+        found |= {other: found.get(number) for other, gpu in found.items() if gpu is true} | {number: true}
+    return {number: gpu for number, gpu in found.items() if gpu}
 
 
 def crowded_among(gpus: Mapping[int, Gpu]) -> tuple[int, ...]:

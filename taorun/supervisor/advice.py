@@ -28,6 +28,8 @@ def advise(context: Context, diagnosis: Diagnosis) -> str:
     sentences = (
         list(particulars[diagnosis.kind](diagnosis, context.job)) if diagnosis.kind in particulars else []
     )
+    if diagnosis.kind == "nothing_trained" and (checkpoint := context.run.attempts[-1].resumed_from):
+        sentences.append(f"It resumed from {checkpoint}.")
     if diagnosis.kind in ("driver", "gpu_arch", "cuda_fault"):
         sentences += _this_machine(list(context.read_gpus().values()), context.nvml.driver)
     return " ".join([diagnosis.advice, *sentences])

@@ -9,22 +9,24 @@ from msgspec import structs
 from taorun.diagnose import Diagnosis
 from taorun.files import size_of
 from taorun.host.scratch import scratch_folder, write_files
-from taorun.journal.events import AttemptEnded, AttemptStarted, Quote
+from taorun.journal.events import AttemptEnded, AttemptStarted, FilesWritten, Quote
 from taorun.journal.log import Log
 from taorun.report.summary import retry_notice
 from taorun.retry.assess import Result, assess, blame_checkpoint
 from taorun.retry.decide import Start
 from taorun.retry.divergence import first_nan_epoch
+from taorun.retry.ownership import written_by
 from taorun.retry.start_point import checkpoint_to_copy, checkpoints_in
-from taorun.runtime.running import Launch, prepare_launch
+from taorun.runtime.running import Launch, place_for_scratch, prepare_launch
 from taorun.supervisor.advice import advise
 from taorun.supervisor.context import Context
 from taorun.supervisor.gpu_watch import GpuWatch
 from taorun.supervisor.leftovers import clear_last_container
+from taorun.supervisor.other_runs import finished_by
 from taorun.supervisor.rerun_command import reproduce_command
+from taorun.supervisor.verdict import require_kept_results, require_training
 from taorun.supervisor.watch import watch
-from taorun.tao.folders import copy_new
-from taorun.tao.gpus import host_gpu
+from taorun.tao.checkpoints import Listing
 from taorun.tao.status import status_paths
 
 _TIME_FOR_MEMORY = 30.0
@@ -32,20 +34,20 @@ _TIME_FOR_MEMORY = 30.0
 
 def run_attempt(context: Context, start: Start) -> None:
     """Runs an attempt to its end. Starts none if its checkpoint cannot be copied: `decide` chooses again."""
+    if not _place_checkpoint(context, start):
+        return
     if is_rerun := bool(context.run.attempts):
-        if not _place_checkpoint(context, start):
-            return
         _note_cut_checkpoints(context)
         clear_last_container(context)
-    gpus = GpuWatch(context.nvml, {gpu: host_gpu(context.job, gpu) for gpu in start.setup.plan.gpus})
-    with scratch_folder() as scratch:
-        launch = prepare_launch(
-            context.request.command, start.job, scratch, context.run.id, is_rerun=is_rerun
-        )
+    gpus = GpuWatch(context.nvml, context.read_gpus(), start.setup.plan.gpus)
+    command = context.request.command
+    with scratch_folder(place_for_scratch(command, is_mounted=is_rerun or bool(start.job.edits))) as scratch:
+        launch = prepare_launch(command, start.job, scratch, context.run.id, is_rerun=is_rerun)
         log = _record_start(context, start, launch)
         with closing(log) if log else nullcontext():
-            result = _write_derived_files(launch) or watch(context, launch, gpus, log)
+            result = _write_derived_files(launch) or watch(context, start.job, launch, gpus, log)
     _record_end(context, result, gpus)
+    context.gpus_seen |= gpus.corrections
     context.last_attempt_ended = time.monotonic()
 
 
@@ -56,7 +58,12 @@ def _place_checkpoint(context: Context, start: Start) -> bool:
     if checkpoint is None or checkpoint.path in context.uncopyable:
         return True
     source, target = job.to_host(checkpoint.path), job.to_host(f"{start_point.results}/{checkpoint.name}")
-    if source and target and (os.path.lexists(target) or copy_new(source, target)):
+    if source and target and context.disk.copy(source, target):
+        copied = context.list_folder(start_point.results) or Listing()
+        stamps = tuple(each.stamp for each in copied.files if each.name == checkpoint.name)
+        context.journal.record(FilesWritten(stamps))
+        return True
+    if target and os.path.lexists(target):
         return True
     context.uncopyable |= {checkpoint.path}
     return False
@@ -94,21 +101,26 @@ def _record_start(context: Context, start: Start, launch: Launch) -> Log | None:
         if job.spec and job.spec_path
         else None
     )
+    listing = context.list_folder(start_point.results)
     setup = structs.replace(
         start.setup,
         environment={edit.setting: edit.new for edit in job.edits if edit.place in ("env", "container")},
         status_sizes=tuple(map(size_of, status_paths(job.to_host(start_point.results)))),
+        found=None if listing is None else tuple(sorted(listing.stamps)),
+        reads_users_spec=job.spec is not None and job.spec.data not in launch.invocation.files.values(),
         marker=launch.marker,
         scratch=str(launch.state.folder) if launch.state else None,
     )
     resumed_from = checkpoint.path if checkpoint and start_point.start == "resume" else None
     weights_from = checkpoint.weights_path if checkpoint and start_point.start == "weights" else None
+    edits, context.edits_by_user = context.edits_by_user, ()
+    settings = {change.setting for change in start.changes}
     journal.record(
         AttemptStarted(
             number,
             argv=launch.invocation.argv,
             env=dict(launch.invocation.env),
-            changes=start.changes,
+            changes=(*(each for each in edits if each.setting not in settings), *start.changes),
             results_dir=context.host_path(start_point.results),
             resumed_from=context.host_path(resumed_from),
             weights_from=context.host_path(weights_from),
@@ -127,8 +139,18 @@ def _record_start(context: Context, start: Start, launch: Launch) -> Log | None:
 
 
 def _record_end(context: Context, result: Result, gpus: GpuWatch) -> None:
-    request, folders = context.request, context.list_folders()
-    result = blame_checkpoint(context.run, context.job, result, folders, request.catalogue)
+    request, folders, last = context.request, context.list_folders(), context.run.attempts[-1]
+    context.journal.record(
+        FilesWritten(tuple(sorted(written_by(last, folders[last.setup.start_point.results]))))
+    )
+    run, job, catalogue = context.run, context.job, request.catalogue
+    result = require_training(
+        catalogue, run, job, result, folders, None if result.has_stepped else finished_by(context)
+    )
+    result = require_kept_results(catalogue, job, request.command.info, result)
+    result = blame_checkpoint(run, job, result, folders, catalogue)
+    for leftover in result.leftovers:
+        context.note(f"warning: {leftover} may still be running")
     diagnosis, progress = result.diagnosis, result.progress
     may_retry = diagnosis.action == "retry"
     if not context.console.wait(_TIME_FOR_MEMORY if may_retry else 0, until=gpus.has_settled) and may_retry:

@@ -8,19 +8,19 @@ from typing import Any
 from taorun.errors import UsageError
 from taorun.host.signals import Signals
 from taorun.host.worker import Send, Worker
-from taorun.journal.events import RunEvent, RunResumed, RunStarted
+from taorun.journal.events import AttemptStarted, Noted, RunEnded, RunEvent, RunResumed, RunStarted
 from taorun.journal.writer import Journal
 from taorun.supervisor.loop import supervise
 from taorun.supervisor.request import RunRequest
 
 
-def supervise_detached(request: RunRequest) -> None:
-    """Returns once the run is recorded, so that its id works at once. A refusal still reaches the caller."""
+def supervise_detached(request: RunRequest) -> list[str]:
+    """Returns once the job is starting, with what taorun has said so far. A refusal is raised here."""
     with closing(Worker(partial(_supervise_and_report_start, request), detached=True)) as worker:
         while True:
             has_ended = worker.has_ended
-            if _answer(worker):
-                return
+            if (notes := _answer(worker)) is not None:
+                return list(notes)
             if has_ended:
                 raise UsageError("the detached supervisor ended before it started the job")
             time.sleep(0.02)
@@ -45,13 +45,17 @@ def supervise_in_child(request: RunRequest) -> int:
 
 
 def _supervise_and_report_start(request: RunRequest, send: Send) -> None:
+    notes: list[str] = []
+
     def listen(event: RunEvent, journal: Journal) -> None:
-        if isinstance(event, RunStarted | RunResumed):
-            if not journal.is_on_disk:
-                raise UsageError(
-                    f"--detach needs a record, and {journal.folder} cannot be written; set TAORUN_HOME"
-                )
-            send(True)
+        if isinstance(event, RunStarted | RunResumed) and not journal.is_on_disk:
+            raise UsageError(
+                f"--detach needs a record, and {journal.folder} cannot be written; set TAORUN_HOME"
+            )
+        if isinstance(event, Noted):
+            notes.append(event.text)
+        elif isinstance(event, AttemptStarted | RunEnded):
+            send(notes)
 
     supervise(request, [listen])
 

@@ -2,18 +2,23 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from taorun.host.console import Console
 from taorun.host.gpus import Gpu, Nvml
-from taorun.journal.events import Noted
+from taorun.journal.events import Change, Noted
 from taorun.journal.state import Run
 from taorun.journal.writer import Journal
 from taorun.retry.facts import Folders
+from taorun.retry.ownership import is_own
 from taorun.retry.start_point import folders_to_list
+from taorun.runtime.container_disk import ContainerDisk
 from taorun.schedule.gpus import visible_gpus
 from taorun.supervisor.request import RunRequest
-from taorun.tao.checkpoints import list_folder
+from taorun.tao.checkpoints import Listing, list_folder
+from taorun.tao.disk import Disk
 from taorun.tao.job import Job
 
 
@@ -28,6 +33,9 @@ class Context:
     began: float = field(default_factory=time.monotonic)
     last_attempt_ended: float = field(default_factory=time.monotonic)
     uncopyable: frozenset[str] = frozenset()  # the paths of checkpoints that could not be copied
+    holders: Sequence[str] = ()  # the ids of the runs that had its results folder before, the latest first
+    edits_by_user: tuple[Change, ...] = ()  # of the spec, until an attempt has them on record
+    gpus_seen: dict[int, int] = field(default_factory=dict)  # the host's number for one of the job's
 
     @property
     def job(self) -> Job:
@@ -55,11 +63,23 @@ class Context:
         """The GPUs now, by the numbers that the job knows them by."""
         gpus = self.nvml.read()
         self.note_nvml_troubles()
-        return visible_gpus(self.job, gpus)
+        return visible_gpus(self.job, gpus, self.gpus_seen)
+
+    @property
+    def disk(self) -> Disk:
+        """The way to its results. The launcher's image is known once an attempt has named it."""
+        job, image = self.job, self.run.machine.get("image")
+        mount = job.site.mount_of(job.results) if job.site.in_container and job.results else None
+        if mount and mount.source and image:
+            return ContainerDisk(self.request.command.info.engine, image, mount.source)
+        return Disk()
+
+    def list_folder(self, results: str | None) -> Listing | None:
+        return list_folder(self.job, results, self.disk, partial(is_own, self.run))
 
     def list_folders(self) -> Folders:
         """What the run's results folders hold now."""
-        return {folder: list_folder(self.job, folder) for folder in folders_to_list(self.run, self.job)}
+        return {folder: self.list_folder(folder) for folder in folders_to_list(self.run, self.job)}
 
     def host_path(self, path: str | None) -> str | None:
         found = self.job.to_host(path)

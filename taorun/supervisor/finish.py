@@ -1,8 +1,6 @@
 """The end of a run: its model, its last event and its summary."""
 
-import os
 import signal
-from pathlib import Path
 
 from msgspec import structs
 
@@ -10,12 +8,12 @@ from taorun.journal.events import RunEnded
 from taorun.journal.state import Run
 from taorun.report.summary import summary
 from taorun.retry.decide import Stop
-from taorun.retry.start_point import own_checkpoints
+from taorun.retry.ownership import Model, own_model
 from taorun.supervisor.context import Context
+from taorun.supervisor.leftovers import note_kept_container
 from taorun.supervisor.remembered_limits import remember_limits
 from taorun.supervisor.rerun_command import next_time_command
-from taorun.tao.checkpoints import Listing, final_model, list_folder
-from taorun.tao.folders import copy_new
+from taorun.supervisor.typed_folder import bring_model_back
 
 _EXIT_STATUS = {"succeeded": 0, "stopped": 1, "gave_up": 3}
 
@@ -32,6 +30,7 @@ def finish_run(context: Context, stop: Stop) -> Run:
         not_tried={**skipped, **stop.skipped},
         brief=structs.replace(run.brief, outcome=stop.outcome),
     )
+    note_kept_container(context)
     journal.record(_with_model(context, ending) if stop.outcome == "succeeded" else ending)
     context.console.say(summary(journal.recorded, is_recorded=journal.is_on_disk))
     remember_limits(context)
@@ -41,38 +40,34 @@ def finish_run(context: Context, stop: Stop) -> Run:
 def _with_model(context: Context, ending: RunEnded) -> RunEnded:
     """Adds what a finished training leaves: its model, and the command that worked."""
     job, last = context.job, context.run.attempts[-1]
-    results, model, warning, next_time = last.setup.start_point.results, None, None, None
-    try:
-        model = final_model(job, results, own_checkpoints(context.run, job, context.list_folders(), results))
-        if results != job.results:
-            warning = _copy_to_typed_folder(context, results, model)
-        next_time = next_time_command(context, last.setup.plan, results)
-    except OSError as error:
-        warning = f"cannot read {error.filename}: {error.strerror}."
+    results, folders = last.setup.start_point.results, context.list_folders()
+    model = own_model(context.run, job, folders)
+    warnings = [last.assessment.note]
+    if model:
+        warnings.append(_if_last_epoch_is_unsaved(context, model))
+        warnings.append(bring_model_back(context, model) if model.folder != job.results else None)
+    elif results != job.results:
+        typed, fresh = (context.host_path(each) or each for each in (job.results, results))
+        warnings.append(f"the results are in {fresh}, not in {typed}.")
+    elif folders.get(results) and (job.network.checkpoint or job.network.model) and not last.assessment.note:
+        warnings.append("it left no whole model in its results folder.")
     return structs.replace(
         ending,
         verified=last.assessment.verified,
-        model=str(model) if model else None,
-        warning=warning,
-        next_time=next_time,
+        model=context.host_path(f"{model.folder}/{model.name}") if model else None,
+        model_epoch=model.epoch if model else None,
+        warning=" Also, ".join(filter(None, warnings)) or None,
+        next_time=next_time_command(context, last.setup.plan, results) if not last.assessment.note else None,
     )
 
 
-def _copy_to_typed_folder(context: Context, results: str | None, model: Path | None) -> str | None:
-    """Copies the model to where the user's next command looks. Returns a warning where that would mislead."""
-    job = context.job
-    typed, fresh = job.to_host(job.results), job.to_host(results)
-    if model is None or typed is None or fresh is None:
-        return f"the results are in {fresh or results}, not in {typed or job.results}."
-    target = typed / model.relative_to(fresh)
-    if os.path.lexists(target):
-        return f"{target} is not from the finished training; the model is {model}."
-    if not copy_new(model, target):
-        return f"the model is {model}; it cannot be copied to {typed}."
-    context.note(f"copied the model to {target}")
-    listing = list_folder(job, job.results) or Listing()
-    stale = [each for each in listing.checkpoints if typed / each.name != target]
-    copied = [each for each in listing.checkpoints if typed / each.name == target]
-    if listing.has_latest_link or (copied and any(each.order > copied[0].order for each in stale)):
-        return f"the latest checkpoint in {typed} is not from the finished training; the model is {model}."
-    return None
+def _if_last_epoch_is_unsaved(context: Context, model: Model) -> str | None:
+    job, reached = context.job, context.run.attempts[-1].epoch
+    if (
+        model.epoch is None
+        or reached is None
+        or model.epoch >= reached
+        or job.is_true(job.network.keeps_only_best)
+    ):
+        return None
+    return f"the last epoch was not saved: the model is of epoch {model.epoch} of {reached}."

@@ -1,10 +1,10 @@
-"""The job's GPUs during one attempt: peaks, whether they work, and who else is on them."""
+"""The job's GPUs during one attempt: which they are, their peaks, and who else is on them."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from taorun.host.gpus import Gpu, Nvml, find_gpu
+from taorun.host.gpus import Gpu, Nvml
 from taorun.host.processes import name_of
 from taorun.journal.events import GpuUse, OtherProcess
 
@@ -36,19 +36,17 @@ class _Peaks:
 class GpuWatch:
     """Samples the GPUs in a thread for the length of a `with` block, so a slow driver holds up no output."""
 
-    def __init__(self, nvml: Nvml, names: Mapping[int, str | None]) -> None:
-        """`names` has the host's name for each of the job's GPUs."""
-        self._nvml, self._names = nvml, names
-        gpus = nvml.read()
-        self._peaks = {
-            number: _Peaks(gpu, gpu) for number, name in names.items() if (gpu := find_gpu(gpus, name))
-        }
+    def __init__(self, nvml: Nvml, expected: Mapping[int, Gpu], numbers: Sequence[int]) -> None:
+        """`numbers` are the job's GPUs, and `expected` has the card that each number should stand for."""
+        self._nvml, self._numbers = nvml, numbers
+        self._expected = {number: expected[number].index for number in numbers if number in expected}
+        self._cards = {gpu.index: _Peaks(gpu, gpu) for gpu in nvml.latest}
         self._ours: set[int] = set()
         self._done = threading.Event()
         self._sampler = threading.Thread(target=self._sample_until_done, daemon=True)
 
     def __enter__(self) -> None:
-        if self._peaks:
+        if self._cards:
             self._sampler.start()
 
     def __exit__(self, *_: object) -> None:
@@ -61,10 +59,23 @@ class GpuWatch:
         self._ours.update(pids)
 
     @property
+    def corrections(self) -> dict[int, int]:
+        """For each of the job's GPUs whose expected card it never used, the card that it used instead."""
+        seen = [index for index, peaks in self._cards.items() if peaks.last_with_job]
+        missed = [number for number in self._numbers if self._expected.get(number) not in seen]
+        unexpected = [index for index in seen if index not in self._expected.values()]
+        return dict(zip(missed, unexpected, strict=False))
+
+    @property
+    def _peaks(self) -> dict[int, _Peaks]:
+        """Those of the job's cards, by its numbers."""
+        return {number: self._cards[index] for number, index in (self._expected | self.corrections).items()}
+
+    @property
     def is_busy(self) -> bool | None:
-        known = [
-            peaks.latest.utilisation for peaks in self._peaks.values() if peaks.latest.utilisation is not None
-        ]
+        """None also where others are on its cards, since their work would keep a dead job waiting."""
+        alone = (peaks.latest for peaks in self._peaks.values() if not self._is_shared(peaks))
+        known = [gpu.utilisation for gpu in alone if gpu.utilisation is not None]
         return max(known) >= _BUSY_PERCENT if known else None
 
     @property
@@ -100,6 +111,10 @@ class GpuWatch:
         gpu = peaks.before
         return GpuUse(gpu.index, gpu.name, peaks.used_mib, gpu.total_mib, peaks.utilisation, others)
 
+    def _is_shared(self, peaks: _Peaks) -> bool:
+        strangers = (pid for pid in peaks.latest.holders or {} if pid not in self._ours)
+        return any(pid in (peaks.before.holders or {}) or peaks.last_with_job for pid in strangers)
+
     def _is_other(self, pid: int, peaks: _Peaks) -> bool:
         # Inside a container NVML gives the host's process ids, which match none of ours. Then only
         # those that were there before the job, or are still there after it, are surely others'.
@@ -119,9 +134,8 @@ class GpuWatch:
             interval = min(_LONGEST_INTERVAL, interval * 1.1)
 
     def _sample(self) -> None:
-        gpus = self._nvml.read() if self._peaks else None
-        for number, peaks in self._peaks.items():
-            if gpu := find_gpu(gpus, self._names[number]):
+        for gpu in (self._nvml.read() if self._cards else None) or ():
+            if peaks := self._cards.get(gpu.index):
                 peaks.add(gpu)
                 if gpu.holders and not self._ours.isdisjoint(gpu.holders):
                     peaks.last_with_job = gpu.holders

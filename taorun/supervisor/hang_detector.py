@@ -1,4 +1,9 @@
-"""Decides when silence is a hang, and when a fatal line was final. Pure: time is passed in."""
+"""Only a dead job is ended.
+
+Steps, a rising count, new files and a busy CPU or GPU are signs of life, at any stage. A fatal line is final
+once all of them have stopped. A job that is busy without any progress is a hang, after the longer limit.
+Pure: time is passed in.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -16,11 +21,13 @@ _LONGEST_TICK = 3.0
 class SignsOfLife:
     """What was seen since the last tick."""
 
-    advanced: bool = False  # a step with a finite loss, a status record, a checkpoint
-    spoke: bool = False  # output that is not the same complaint again
+    advanced: bool = False  # a step with a finite loss, or one of a validation
+    went_on: bool = False  # a file, a status record, a rising count, or output other than the same complaint
     busy: bool | None = None  # CPU or GPU at work; None where neither can be seen
     stopped: bool = False
-    fatal: str | None = None  # the kind of a fatal line that training has not gone on from
+    fatal: bool = False  # there was a fatal line, and no step since
+    has_diverged: bool = False  # that line is a NaN in training, after which a job only looks alive
+    others_may_spin: bool = False  # that line ends a rank, and the other ranks wait for it at full load
 
 
 class HangDetector:
@@ -43,15 +50,14 @@ class HangDetector:
         self._since_advance += seconds
         self._idle = self._idle + seconds if signs.busy is False else 0
         self._since_fatal = self._since_fatal + seconds if signs.fatal else 0
-        # A job with a NaN loss goes on writing records and checkpoints.
-        if signs.advanced and signs.fatal != "nan_loss":
+        if signs.advanced and not signs.has_diverged:
             if self._has_advanced:
                 self._usual_gap = max(self._since_advance, self._usual_gap * 0.9)
             self._has_advanced, self._since_advance, self._since_fatal = True, 0, 0
-        # A library may print a traceback and carry on; graph building then shows no step for minutes.
-        if signs.fatal == "unknown" and (signs.spoke or (signs.busy and not self._has_advanced)):
+        # A library may print an error and carry on, with no step for minutes.
+        if (signs.went_on or (signs.busy and not signs.others_may_spin)) and not signs.has_diverged:
             self._since_fatal = 0
-        if signs.advanced or signs.spoke:
+        if signs.advanced or signs.went_on:
             if self._has_advanced:
                 self._longest_quiet = max(self._longest_quiet, self.quiet)
             self.quiet = self._idle = 0

@@ -40,14 +40,23 @@ def clear_last_container(context: Context) -> None:
                 context.note(note)
 
 
+def note_kept_container(context: Context) -> None:
+    """Names the stopped container that a `docker run` without --rm leaves."""
+    is_kept = context.run.attempts and context.request.command.info.keeps_container
+    if is_kept and (container := _container(context.run)) and container.state() == "stopped":
+        context.note(f"{container} is stopped but kept, since the command has no --rm")
+
+
 def _end_last_attempt(run: Run) -> list[str]:
     setup = run.attempts[-1].setup
     processes = ProcessTree(setup.marker)
     if setup.scratch:
         _wait_for_container_id(StateFiles(Path(setup.scratch)), processes)
     processes.end(lambda: False, time.sleep)
-    if container := _container(run):
-        container.end()
+    if setup.scratch:
+        StateFiles(Path(setup.scratch)).find_by_label(*_engine(run))
+    if (container := _container(run)) and container.end() == "stopped":
+        container.remove_if_meant_to_go()
     if not (left := list(_still_running(run))) and setup.scratch:
         remove_scratch(Path(setup.scratch))
     return left
@@ -58,6 +67,7 @@ def _wait_for_container_id(state: StateFiles, processes: ProcessTree) -> None:
     state.forbid_start()
     deadline = time.monotonic() + TIME_TO_SHOW_CONTAINER
     while state.awaits_container() and processes.members() and time.monotonic() < deadline:
+        state.find_in_command_lines(processes.command_lines())
         time.sleep(0.05)
 
 
@@ -69,9 +79,9 @@ def _may_have_leftovers(run: Run) -> bool:
 
 def _still_running(run: Run) -> Iterator[str]:
     if container := _container(run):
-        running = container.is_running()
-        if running or (running is None and in_container(container.id)):
-            yield f"container {container.id[:12]}"
+        state = container.state()
+        if state == "running" or (state not in ("stopped", "gone") and in_container(container.id)):
+            yield str(container)
     yield from (f"process {process.pid}" for process in ProcessTree(run.attempts[-1].setup.marker).members())
 
 
@@ -81,6 +91,11 @@ def _container(run: Run) -> Container | None:
     found = (
         StateFiles(Path(last.setup.scratch)).container_id() if last.setup.scratch else None
     ) or last.container
+    return Container(found, *_engine(run)) if found else None
+
+
+def _engine(run: Run) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The words and the variables that reached the run's engine."""
     origin = unmasked(run.origin, Masker(variable_secrets(os.environ.items())))
     env = {name: value for name, value in origin.env.items() if name.startswith(("DOCKER_", "PATH"))}
-    return Container(found, origin.engine, env) if found else None
+    return origin.engine, env

@@ -14,7 +14,8 @@ from taorun.supervisor.finish import finish_run
 from taorun.supervisor.remembered_limits import recall_limits
 from taorun.supervisor.request import RunRequest
 from taorun.supervisor.start import open_run
-from taorun.tao.folders import folder_for_retry
+from taorun.tao.checkpoints import Listing
+from taorun.tao.folders import new_subfolder
 
 
 def supervise(request: RunRequest, listeners: Sequence[Listener] = ()) -> Run:
@@ -34,7 +35,8 @@ def supervise(request: RunRequest, listeners: Sequence[Listener] = ()) -> Run:
 
 
 def _observe(context: Context) -> Facts:
-    gpus = context.read_gpus()
+    gpus, folders = context.read_gpus(), context.list_folders()
+    taken = (folders.get(context.job.results) or Listing()).subfolders
     return Facts(
         is_cancelled=context.console.signals.cancelled_by is not None,
         is_out_of_time=context.time_left <= 0,
@@ -42,8 +44,8 @@ def _observe(context: Context) -> Facts:
         gpus=tuple(gpus),
         crowded=crowded_among(gpus),
         gpu_bytes=max((gpu.total_mib or 0 for gpu in gpus.values()), default=0) << 20 or None,
-        folders=context.list_folders(),
-        fresh_folder=folder_for_retry(context.job, len(context.run.attempts) + 1),
+        folders=folders,
+        fresh_folder=new_subfolder(context.job, "retry", len(context.run.attempts) + 1, taken),
         uncopyable=context.uncopyable,
         limits=recall_limits(context).too_much,
     )

@@ -9,7 +9,7 @@ from taorun.host.scratch import scratch_folder
 from taorun.host.signals import Signals
 from taorun.report.summary import explanation
 from taorun.runtime.command import Command
-from taorun.runtime.running import RunningJob, prepare_launch
+from taorun.runtime.running import RunningJob, place_for_scratch, prepare_launch
 from taorun.supervisor.output import Output
 from taorun.supervisor.request import RunRequest
 from taorun.supervisor.verdict import judge_other_command
@@ -40,7 +40,7 @@ def run_once(request: RunRequest) -> int:
 
 
 def _run(command: Command, console: Console, output: Output) -> int | None:
-    with scratch_folder() as scratch:
+    with scratch_folder(place_for_scratch(command, is_mounted=False)) as scratch:
         try:
             running = RunningJob(prepare_launch(command, command.job, scratch, ""), console, output.add)
         except StartError as error:

@@ -8,7 +8,12 @@ from taorun.tao.scores import Score, scores_in_log
 
 _LONGEST_HELD_LINE = 64 << 10
 _MOST_REMEMBERED = 4096
-_DIGITS = re.compile(rb"\d+")
+_NUMBER = re.compile(rb"[\s\d]+")
+# Numbers that rise while nothing is done: dates, times, measurements, and whatever a complaint counts.
+_NO_COUNT = re.compile(
+    rb"\d+[-/]\d+[-/]\d+|\d+(:\d+)+([.,]\d+)?|\d+\.\d+(?![\d%])|\d{10,}|\d+ ?(m?s|sec\w*|min\w*|h|hours?)\b"
+)
+_COMPLAINT = re.compile(rb"(?i)warn|error|wait|stall|retry|attempt|time.?out|heartbeat")
 
 
 class Output:
@@ -24,7 +29,7 @@ class Output:
         self._paused: set[object] = set()
         self._open_stream: object = None  # the one whose line the log ends in
         self._last_words = b""
-        self._heard: set[int] = set()
+        self._heard: dict[int, list[int]] = {}  # the counts in each line, by its other text
 
     def add(self, stream: object, data: bytes) -> None:
         """Takes a chunk. Streams are joined at line ends, so that none cuts another's message in two."""
@@ -59,13 +64,14 @@ class Output:
         words, self._last_words = self._last_words, b""
         if not words:
             return False
-        if not self.scanner.progress.advances:  # its progress may be in a form that taorun does not know
+        if not (self.scanner.progress.advances or self.scanner.fatal):  # its progress may be in any form
             return self.diagnose(1).kind != "collective_stall"
-        gist = hash(_DIGITS.sub(b"", b"".join(words.strip().splitlines()[-1:])[-200:]))
-        is_new = gist not in self._heard
-        if len(self._heard) < _MOST_REMEMBERED:
-            self._heard.add(gist)
-        return is_new
+        line = b"".join(words.strip().splitlines()[-1:])[-200:]
+        gist, counts = hash(_NUMBER.sub(b"", line)), _counts_in(line)
+        before = self._heard.get(gist)
+        if before is not None or len(self._heard) < _MOST_REMEMBERED:
+            self._heard[gist] = counts
+        return before is None or counts > before
 
     def take_scores(self) -> list[Score]:
         lines = self.scanner.take_scored_lines()
@@ -105,3 +111,7 @@ class Output:
         self.scanner = Scanner(self._catalogue)  # a blank one
         self._is_scanning, self._has_failed = False, True
         self._note(f"a detector failed ({error!r}); the job goes on, judged by its exit status alone")
+
+
+def _counts_in(line: bytes) -> list[int]:
+    return [] if _COMPLAINT.search(line) else list(map(int, re.findall(rb"\d+", _NO_COUNT.sub(b"", line))))

@@ -47,7 +47,7 @@ class Recorder:
         """Records what is new since the last tick."""
         journal, attempt, now = self._context.journal, self._context.run.attempts[-1], time.monotonic()
         progress, gpu_mib = activity.progress, None if is_last else activity.gpus.used_mib
-        if container and attempt.container is None:
+        if container and attempt.container != container.id:  # a script may start one after another
             journal.record(AttemptProgressed(container=container.id))
         self._estimate_end(progress.epoch, progress.epochs, now)
         if progress.epoch != attempt.epoch and now - self._progress_at > _PROGRESS_EVERY:

@@ -57,7 +57,8 @@ def remember_limits(context: Context) -> None:
     if not (context.request.watches_gpus and context.run.history):
         return
     last = context.run.history[-1]
-    if last.outcome == "succeeded" or (last.outcome == "cancelled" and last.assessment.progressed):
+    has_finished = last.outcome == "succeeded" and last.assessment.note is None  # else it tried nothing
+    if has_finished or (last.outcome == "cancelled" and last.assessment.progressed):
         known = recall_limits(context).too_much
         if (limits := learn_limits(known, context.run.history, context.job)) != known:
             with suppress(OSError):

@@ -1,7 +1,7 @@
 """What to supervise. The command line, Python, `resume` and a sweep's trial each make a `RunRequest`."""
 
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 from taorun.config import load_catalogue
@@ -29,6 +29,7 @@ class RunRequest:
     is_resumed: bool = False  # the run with this id goes on
     watches_gpus: bool = True
     secrets: tuple[Secret, ...] = ()  # beyond those of the command and the environment
+    kept_spec: bytes | None = None  # what a resumed run trains, in place of the file
 
     def __reduce__(self) -> tuple[type["RunRequest"], tuple[object, ...]]:
         """Sends only the fields to another process, which works out the rest again."""
@@ -36,7 +37,7 @@ class RunRequest:
 
     @cached_property
     def command(self) -> Command:
-        return parse_command(self.words)
+        return replace(parse_command(self.words), kept_spec=self.kept_spec)
 
     @cached_property
     def job(self) -> Job:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from taorun.files import write_whole
 from taorun.journal.events import Setup
 from taorun.journal.file import masked
 from taorun.masking import PLACEHOLDER
@@ -27,7 +28,7 @@ def reproduce_command(context: Context, setup: Setup, number: int) -> str | None
     if command.info.has_later_commands:
         start = StartPoint(job.results)  # its checkpoints are moved aside with the folder
     else:
-        start = setup.start_point if number > 1 else StartPoint()
+        start = setup.start_point if number > 1 or setup.is_fresh_folder else StartPoint()
         start = structs.replace(start, results=folder_for_reproduction(job, number))
     # Its spec may name the results folder, and so differ from the attempt's own.
     layout = replace(command.layout(folder / "reproduce", context.run.id), folder=folder)
@@ -44,7 +45,7 @@ def next_time_command(context: Context, plan: Plan, results: str | None) -> str 
     target = job.results if command.info.has_later_commands else folder_for_next_run(job)
     derived = derive_job(job, plan, StartPoint(target))
     layout = command.layout(context.journal.folder / "next-time", context.run.id)
-    if derived.spec and derived.spec.data != _spec_on_disk(job):
+    if derived.spec and derived.spec.data != job.spec_on_disk():
         beside = _beside_results(job, results, context.request.masker.file(derived.spec.data), layout)
         layout = beside if beside and target != job.results else layout
     if (invocation := _keep_files(context, derived, layout)) is None:
@@ -52,13 +53,6 @@ def next_time_command(context: Context, plan: Plan, results: str | None) -> str 
     return _as_line(
         context, replace(invocation, argv=("taorun", *words_after_taorun(invocation.argv))), target
     )
-
-
-def _spec_on_disk(job: Job) -> bytes | None:
-    try:
-        return job.spec_path.read_bytes() if job.spec_path else None
-    except OSError:
-        return None
 
 
 def _keep_files(context: Context, job: Job, layout: Layout) -> Invocation | None:
@@ -107,8 +101,7 @@ def _beside_results(job: Job, results: str | None, spec: bytes, layout: Layout) 
         path = folder / f"{job.spec_path.stem}.taorun{number}{job.spec_path.suffix}"
         try:
             if not os.path.lexists(path):
-                with path.open("xb") as file:
-                    file.write(spec)
+                write_whole(path, spec)
             elif path.read_bytes() != spec:
                 continue
         except OSError:

@@ -1,29 +1,23 @@
 """Going on with a recorded run: its surroundings, its secrets, its options, and its last attempt."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from taorun.config import Given, read_environment, resolve_options
 from taorun.errors import UsageError
-from taorun.journal.events import Assessment, AttemptEnded, AttemptProgressed
 from taorun.journal.file import unmasked
 from taorun.journal.state import Run
 from taorun.journal.store import records_home
 from taorun.journal.writer import Journal
 from taorun.masking import PLACEHOLDER, Masker, Secret, check_value
 from taorun.options import Options
-from taorun.retry.divergence import has_diverged, last_sound_epoch, last_sound_step
 from taorun.runtime.base import runtimes
-from taorun.supervisor.context import Context
+from taorun.supervisor.kept_spec import heeds_edits, kept_spec
 from taorun.supervisor.leftovers import end_leftovers
-from taorun.supervisor.output import Output
 from taorun.supervisor.request import RunRequest
-from taorun.supervisor.verdict import finished_unwatched
 from taorun.tao.secrets import MODEL_KEY, variable_secrets
-from taorun.tao.status import Status, StatusReader
 
 # The beginnings of the variables that TAO and its libraries read.
 _JOB_VARIABLES = ("PATH", "TAO_", "CUDA_", "NVIDIA_", "NCCL_", "TF_", "XLA_")
@@ -35,7 +29,8 @@ def resume_request(run: Run, given: Given, ask_secret: Callable[[str], str]) -> 
     given = {**read_environment(), **given}
     if "config" in given:
         given["config"] = str(Path(given["config"]).absolute())
-    secrets = tuple(_ask_secrets(run, ask_secret))
+    recorded = " ".join([*run.command, *run.origin.env.values(), run.origin.cwd])
+    secrets = tuple(_ask_secrets(run, PLACEHOLDER.findall(recorded), ask_secret))
     command, origin = unmasked((run.command, run.origin), Masker(secrets))
     os.environ["TAORUN_HOME"] = str(records_home())  # it may be relative
     try:
@@ -46,6 +41,7 @@ def resume_request(run: Run, given: Given, ask_secret: Callable[[str], str]) -> 
         ) from None
     _restore_variables(origin.env)
     request = RunRequest(command, Options(), run.id, is_resumed=True, secrets=secrets)
+    request = _with_its_own_spec(run, request, ask_secret)
     return replace(request, options=resolve_options(given, unmasked(run.supervisor.options, request.masker)))
 
 
@@ -65,43 +61,30 @@ def take_over(journal: Journal) -> None:
         raise UsageError(f"could not end {', '.join(left)}, which run {journal.state.id} left running")
 
 
-def settle_lost_attempt(context: Context) -> None:
-    """Records how a job fared that outlived its supervisor, lest a finished one be trained again.
-
-    It goes by `status.json`, since what the job printed after its supervisor died is lost.
-    """
-    last = context.run.attempts[-1] if context.run.attempts else None
-    if last is None or last.outcome != "lost":
-        return
-    status = Status(
-        StatusReader(context.job.to_host(last.setup.start_point.results), last.setup.status_sizes)
-    )
-    status.update()
-    logged = Output(context.request.catalogue, context.note)  # only the log tells steps
-    with suppress(OSError):
-        logged.add(last.log, Path(last.log).read_bytes() if last.log else b"")
-    logged.finish()
-    losses = status.losses or logged.scanner.epoch_losses  # unet's records name no epoch
-    if has_diverged(losses):  # Keras networks save that epoch too, and report success
-        epoch, step = (
-            last_sound_epoch(losses, None),
-            last_sound_step(losses, logged.scanner.finite_steps, None),
-        )
-        context.journal.record(AttemptProgressed(assessment=Assessment(sound_epoch=epoch, sound_step=step)))
-    elif finished_unwatched(status):
-        context.journal.record(AttemptEnded("succeeded", assessment=Assessment(verified=True)))
-        context.note(f"attempt {last.number} finished after its supervisor was gone, as status.json shows")
-
-
 def _refuse_unless_resumable(run: Run) -> None:
     if run.outcome in ("running", "succeeded"):
         raise UsageError(f"run {run.id} {'is still running' if run.outcome == 'running' else 'has finished'}")
 
 
-def _ask_secrets(run: Run, ask_secret: Callable[[str], str]) -> Iterator[Secret]:
-    """Each secret that the record masks in the run's command, variables and folder."""
-    recorded = " ".join([*run.command, *run.origin.env.values(), run.origin.cwd])
-    for name in dict.fromkeys(PLACEHOLDER.findall(recorded)):
+def _with_its_own_spec(run: Run, request: RunRequest, ask_secret: Callable[[str], str]) -> RunRequest:
+    """The request with the spec that the run began with, where the file has changed since."""
+    kept, on_disk, masker = kept_spec(run), request.command.job.spec_on_disk(), request.masker
+    if kept is None or heeds_edits(run) or (on_disk is not None and masker.file(on_disk) == kept):
+        return request
+    # The file still holds most of the secrets that the copy lacks.
+    known = masker.checks(run.id)
+    masked = (name for name in PLACEHOLDER.findall(kept.replace(b"\0", b"").decode(errors="replace")))
+    lacking = [
+        name for name in masked if name in run.origin.checks and known.get(name) != run.origin.checks[name]
+    ]
+    asked = tuple(_ask_secrets(run, lacking, ask_secret))
+    spec = masker.restore_file(Masker(asked).restore_file(kept))
+    return replace(request, secrets=(*request.secrets, *asked), kept_spec=spec)
+
+
+def _ask_secrets(run: Run, names: Iterable[str], ask_secret: Callable[[str], str]) -> Iterator[Secret]:
+    """The secrets that the record masks under these names."""
+    for name in dict.fromkeys(names):
         secret = ask_secret(name)
         # A token may have been renewed, but another key would lock the model away.
         if name == MODEL_KEY and check_value(secret, run.id) != run.origin.checks.get(name):

@@ -12,19 +12,21 @@ from taorun.doctor.checks import start_warnings
 from taorun.errors import UsageError
 from taorun.files import working_folder
 from taorun.host.console import Console
-from taorun.host.gpus import Nvml
+from taorun.host.gpus import Gpu, Nvml
 from taorun.host.signals import Signals
 from taorun.journal.events import MachineSeen, Origin, RunResumed, RunStarted, Supervisor
 from taorun.journal.store import Store
 from taorun.journal.writer import Journal, Listener
 from taorun.retry.remedies import REMEDIES
-from taorun.retry.start_point import checkpoints_in
 from taorun.supervisor.context import Context
+from taorun.supervisor.kept_spec import keep_spec
 from taorun.supervisor.leftovers import find_leftovers
+from taorun.supervisor.lost_attempt import settle_last_attempt
 from taorun.supervisor.notifier import Notifier
+from taorun.supervisor.other_runs import warning_of_others
 from taorun.supervisor.remembered_limits import tell_of_limits
 from taorun.supervisor.request import RunRequest
-from taorun.supervisor.resume import runtime_variables, settle_lost_attempt, take_over
+from taorun.supervisor.resume import runtime_variables, take_over
 from taorun.tao.job import Job
 from taorun.version import __version__
 
@@ -42,12 +44,16 @@ def open_run(request: RunRequest, listeners: Sequence[Listener]) -> Iterator[Con
         with closing(journal):
             if request.is_resumed:
                 take_over(journal)
-            with store.claim(job.to_host(job.results), request.id, partial(_refuse_if_running, store)):
+            vet = partial(_refuse_if_running, store)
+            with store.claim(job.to_host(job.results), request.id, vet) as context.holders:
                 (_record_resumed if request.is_resumed else _record_started)(context)
-                _warn(context)
+                keep_spec(context)
+                gpus = context.nvml.read()
+                if not context.run.attempts:
+                    journal.record(MachineSeen(_describe_machine(context)))
+                _warn(context, gpus)
                 if not context.run.attempts:
                     tell_of_limits(context)
-                    journal.record(MachineSeen(_describe_machine(context)))
                 yield context
         notifier.finish(console)
 
@@ -62,21 +68,19 @@ def describe_trouble(job: Job) -> str | None:
 
 def _record_started(context: Context) -> None:
     request = context.request
-    present = checkpoints_in(context.list_folders(), context.job.results)
     origin = Origin(
         **_this_supervisor(request),
         cwd=working_folder(),
         env=runtime_variables(),
         checks=request.masker.checks(request.id),
         engine=request.command.info.engine,
-        newest_checkpoint_ns=max((checkpoint.written_ns for checkpoint in present), default=0),
     )
     name, network = request.options.name, context.job.network.name
     context.journal.record(RunStarted(request.id, name, network, request.command.argv, origin))
 
 
 def _record_resumed(context: Context) -> None:
-    settle_lost_attempt(context)
+    settle_last_attempt(context)
     # An attempt that finished stays in view, so that the run only has to be closed.
     earlier = sum(attempt.outcome != "succeeded" for attempt in context.run.attempts)
     context.journal.record(RunResumed(Supervisor(**_this_supervisor(context.request), resumed_after=earlier)))
@@ -87,11 +91,14 @@ def _this_supervisor(request: RunRequest) -> dict[str, Any]:
     return {"pid": os.getpid(), "host": os.uname().nodename, "version": __version__, "options": options}
 
 
-def _warn(context: Context) -> None:
+def _warn(context: Context, gpus: Sequence[Gpu] | None) -> None:
     if trouble := describe_trouble(context.job):
         context.note(trouble)
-    gpus = context.nvml.read()
     context.note_nvml_troubles()
+    for note in (each for runtime in context.request.command.runtimes for each in runtime.notes()):
+        context.note(note)
+    if warning := warning_of_others(context):
+        context.note(f"warning: {warning}")
     for warning in start_warnings(context.request.command, context.job, gpus, context.nvml.driver):
         context.note(f"warning: {warning}")
 

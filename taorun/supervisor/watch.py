@@ -10,9 +10,11 @@ from taorun.supervisor.activity import Activity
 from taorun.supervisor.context import Context
 from taorun.supervisor.gpu_watch import GpuWatch
 from taorun.supervisor.hang_detector import HangDetector
+from taorun.supervisor.kept_spec import note_edit_at_start
 from taorun.supervisor.output import Output
 from taorun.supervisor.recorder import Recorder
-from taorun.supervisor.verdict import failure, judge_attempt
+from taorun.supervisor.verdict import failure, has_finished, judge_attempt
+from taorun.tao.job import Job
 
 _FIRST_SECONDS, _FIRST_TICKS, _TICK = 10.0, 0.25, 1.0
 _WHY_ENDED = {
@@ -23,40 +25,56 @@ _WHY_ENDED = {
 }
 
 
-def watch(context: Context, launch: Launch, gpus: GpuWatch, log: Log | None) -> Result:
+def watch(context: Context, job: Job, launch: Launch, gpus: GpuWatch, log: Log | None) -> Result:
     """Starts the run's last attempt, and returns once its processes and its container are gone."""
     catalogue, recorder = context.request.catalogue, Recorder(context, log)
     context.console.is_quiet = context.request.options.quiet
     output = Output(catalogue, context.note, recorder.add_output)
-    activity = Activity(context.job, launch.command, context.run.attempts[-1].setup, output, gpus)
+    activity = Activity(context.job, launch.command, context.run.attempts[-1].setup, catalogue, output, gpus)
     try:
-        running = RunningJob(launch, context.console, output.add)
+        running = RunningJob(launch, context.console, activity.hear)
     except StartError as error:
         return Result(failure(catalogue, "unknown", str(error)))
     with gpus, running:
         ending = _follow(context, running, activity, recorder)
-        exit_status = running.exit_status()
         if ending != "exit":
             context.note(f"{_WHY_ENDED[ending]}; ending it")
-            # A stuck job gets no Ctrl-C: it would only save a checkpoint of its broken state.
-            if ending in ("cancel", "time"):
-                running.interrupt()
+        # A stuck job gets no Ctrl-C: it would only save a checkpoint of its broken state.
+        if ending in ("cancel", "time") and not _interrupt(context, running, activity):
+            ending = "exit"
+        exit_status = None if ending in ("cancel", "time") else running.exit_status()
+        if not running.has_exited():
             output.stop_scanning()
     activity.read_files()
     output.finish()
     recorder.record(activity, running.container(), is_last=True)
     return Result(
-        judge_attempt(catalogue, ending, exit_status, activity),
+        judge_attempt(catalogue, job, ending, exit_status, activity, running),
         ending,
         exit_status,
         activity.progress,
         output.scanner.epoch_losses,
         output.scanner.finite_steps,
-        has_stepped=output.has_stepped or activity.status.has_epochs,
-        has_trained=output.scanner.has_trained or activity.status.finished,
+        has_stepped=activity.has_stepped,
+        is_unheard=activity.is_unheard,
+        has_trained=output.scanner.has_trained or (activity.status.finished and activity.has_stepped),
         has_later_commands=launch.command.info.has_later_commands,
         leftovers=tuple(running.leftovers),
     )
+
+
+def _interrupt(context: Context, running: RunningJob, activity: Activity) -> bool:
+    """Lets the job save and stop. False where it had finished, and was only left to exit."""
+    running.wait_for_save(activity.is_saving)
+    running.relay.drain()
+    activity.read_files()
+    activity.output.finish()
+    has_more_to_do = context.request.command.info.has_later_commands and not running.has_exited()
+    if has_more_to_do or not has_finished(activity, running.exit_status()):
+        running.interrupt(activity.is_saving)
+        return True
+    running.wait_for_exit()
+    return False
 
 
 def _follow(context: Context, running: RunningJob, activity: Activity, recorder: Recorder) -> Ending:
@@ -80,6 +98,8 @@ def _follow(context: Context, running: RunningJob, activity: Activity, recorder:
             running.kill_idle_container()
             signs, container = activity.signs_of_life(running, seconds), running.container()
             recorder.record(activity, container)
+            if not activity.has_stepped:
+                note_edit_at_start(context)
             if ending := detector.tick(seconds, signs):
                 if not (container and container.is_paused()):
                     return ending

@@ -85,6 +85,7 @@ def result_of(run: Run, journal: SweepJournal) -> TrialResult:
     outcome = _outcome(run, is_pruned=run.id in journal.pruned)
     # The last score, since that is the model which the trial leaves. A failed trial's is no result.
     scores = scores_of(run, journal) if outcome in ("succeeded", "pruned", "running") else []
+    scores = [score for score in scores if run.went_into_model(score.epoch)]
     changes = run.changes
     # A trial whose schedule began again from saved weights has trained for longer than the others.
     if run.lineage and (weights := run.lineage[0].weights_from):

@@ -1,20 +1,24 @@
-"""The checkpoints in a results folder, and whether each was written to its end."""
+"""The checkpoints and models in a results folder, and whether each was written to its end."""
 
 import os
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from msgspec import structs
 
 from taorun.plan import Checkpoint
+from taorun.tao.disk import Disk, Entry
 from taorun.tao.job import Job
 from taorun.tao.networks import Network
 
-_SUBFOLDERS = ("", "weights", "train", "train/checkpoints")
+MODEL_SUFFIXES = (".hdf5", ".tlt", ".ckzip", ".pth", ".pt")
+_SUBFOLDERS = ("", "weights", "checkpoints", "train", "train/checkpoints")
+_OWN_SUBFOLDER = re.compile(r"(retry|set-aside)-\d+")
+_NUMBERED = re.compile(r"(epoch|step)[-_]\d+\.\w+$")
 _NUMBERS = re.compile(r"\d+(_step_\d+)?(?=\.\w+$)")
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 # An encrypted checkpoint shows nothing but its size, which hardly varies within a run.
@@ -25,101 +29,98 @@ _LEAST_SHARE_OF_PREVIOUS = 0.98
 class Listing:
     """What a results folder holds."""
 
-    checkpoints: tuple[Checkpoint, ...] = ()  # oldest first
-    has_latest_link: bool = False  # from release 5.5, PyTorch networks resume from one by themselves
+    checkpoints: tuple[Checkpoint, ...] = ()  # in the order of training
+    # Whole files whose names hold no epoch, such as weights/model.tlt. Users' next commands read these.
+    models: tuple[Entry, ...] = ()
+    files: tuple[Entry, ...] = ()  # both of those, whole or not, and the weights beside checkpoints
+    subfolders: frozenset[str] = frozenset()  # those that taorun has made
+
+    @property
+    def stamps(self) -> frozenset[str]:
+        return frozenset(each.stamp for each in self.files)
+
+    @property
+    def has_latest_link(self) -> bool:
+        """From release 5.5, PyTorch networks resume from one by themselves."""
+        return any(each.name.endswith("_latest.pth") for each in self.files)
 
 
-def list_folder(job: Job, results: str | None) -> Listing | None:
-    """What a results folder holds, or None where the host cannot look."""
+def list_folder(job: Job, results: str | None, disk: Disk, is_own: Callable[[str], bool]) -> Listing | None:
+    """What a results folder holds, or None where taorun cannot look. `is_own` takes a file's stamp."""
     root = job.to_host(results)
-    if results is None or root is None:
+    entries = disk.entries(root, _SUBFOLDERS, _is_listed) if root else None
+    if results is None or root is None or entries is None:
         return None
-    try:
-        files = [path for subfolder in _SUBFOLDERS for path in _entries(root / subfolder)]
-    except OSError:
-        return None
-    described = (_describe(job.network, results, root, path) for path in files)
-    found = sorted((each for each in described if each), key=lambda each: each.order)
-    checked = []
-    previous: dict[str, tuple[int, int]] = {}  # size and time, by series: a folder may hold several models
-    for checkpoint in found:
-        series = _NUMBERS.sub("", checkpoint.name)
-        size, written_ns = previous.get(series, (0, 0))
-        complete, size = _is_complete(
-            root / checkpoint.name, size if written_ns <= checkpoint.written_ns else 0
-        )
-        checked.append(structs.replace(checkpoint, complete=complete))
-        if complete and checkpoint.is_trained:
-            previous[series] = size, checkpoint.written_ns
-    return Listing(tuple(checked), any(path.name.endswith("_latest.pth") for path in files))
+    files = {each.name: each for each in entries if each.name.endswith(MODEL_SUFFIXES)}
+    described = (_describe(job.network, results, root, each, files) for each in files.values())
+    checkpoints = []
+    sizes: dict[tuple[str, bool], int] = {}  # by series and writer: a folder may hold several models
+    for checkpoint in sorted(filter(None, described), key=lambda each: each.order):
+        entry, series = files[checkpoint.name], (_NUMBERS.sub("", checkpoint.name), is_own(checkpoint.stamp))
+        complete = _is_complete(root, entry, sizes.get(series, 0))
+        checkpoints.append(structs.replace(checkpoint, complete=complete))
+        if complete and checkpoint.is_trained and not entry.link:
+            sizes[series] = entry.size
+    numbered = {each.name for each in checkpoints} | set(filter(_NUMBERED.search, files))
+    return Listing(
+        tuple(checkpoints),
+        tuple(each for name, each in files.items() if name not in numbered and _is_complete(root, each)),
+        tuple(files.values()),
+        frozenset(each.name for each in entries if each.name not in files),
+    )
 
 
-def last_change_ns(job: Job, results: str | None) -> int:
-    """When a checkpoint was last added: far cheaper than looking at each."""
-    root, latest = job.to_host(results), 0
-    for subfolder in _SUBFOLDERS if root else ():
-        with suppress(OSError):
-            latest = max(latest, Path(root or "", subfolder).stat().st_mtime_ns)
-    return latest
-
-
-def final_model(job: Job, results: str | None, checkpoints: Sequence[Checkpoint]) -> Path | None:
-    """The file that a finished training leaves as its model, given the checkpoints that it wrote."""
+def model_files(job: Job, results: str | None) -> list[Entry]:
+    """The checkpoints and models that the host can see: far cheaper than a listing, which opens each."""
     root = job.to_host(results)
-    if root is None:
+    return (root and Disk().entries(root, _SUBFOLDERS, lambda name: name.endswith(MODEL_SUFFIXES))) or []
+
+
+def found_by_itself(job: Job, listing: Listing | None) -> Checkpoint | None:
+    """The checkpoint that the job would go on from without being told to."""
+    network = job.network
+    if listing is None or not network.resumes_by_itself or job.text(network.resume):
         return None
-    named = job.text("-n")
-    found = (path for pattern in job.network.model for path in root.glob(pattern))
-    # The newest of any suffix, since the folder may hold models of earlier runs.
-    if files := [path for path in found if ".epoch-" not in path.name and named in (None, path.stem)]:
-        return max(files, key=lambda path: path.stat().st_mtime_ns)
-    if job.is_true(job.network.keeps_only_best):
-        checkpoints = [each for each in checkpoints if "_best_" in each.name] or checkpoints
-    return root / checkpoints[-1].name if checkpoints else None
+    needs_link = network.framework == "pytorch" and network.resume is not None
+    trained = [each for each in listing.checkpoints if each.is_trained]
+    return trained[-1] if trained and (listing.has_latest_link or not needs_link) else None
 
 
-def _entries(folder: Path) -> list[Path]:
-    try:
-        return list(folder.iterdir())
-    except (FileNotFoundError, NotADirectoryError):
-        return []
+def _is_listed(name: str) -> bool:
+    return name.endswith(MODEL_SUFFIXES) or bool(_OWN_SUBFOLDER.fullmatch(name))
 
 
-def _describe(network: Network, results: str, root: Path, path: Path) -> Checkpoint | None:
+def _describe(
+    network: Network, results: str, root: Path, entry: Entry, files: Mapping[str, Entry]
+) -> Checkpoint | None:
+    path = PurePosixPath(entry.name)
     match = re.fullmatch(network.checkpoint, path.name) if network.checkpoint else None
     if match is None:
         return None
     numbers = {name: int(digits) for name, digits in match.groupdict().items() if digits}
     # An error before the first step also leaves a checkpoint.
     epoch = 0 if numbers.get("step") == 0 else numbers.get("epoch", numbers.get("index", -1) + 1)
-    beside = [path.with_suffix(suffix) for suffix in network.weights_suffixes] or [path]
-    weights = next((str(file.relative_to(root)) for file in beside if _is_complete(file, 0)[0]), None)
-    try:
-        written_ns = path.stat().st_mtime_ns
-    except OSError:
-        return None
-    return Checkpoint(
-        results, str(path.relative_to(root)), epoch, numbers.get("step", 0), True, written_ns, weights
-    )
+    beside = [files.get(str(path.with_suffix(suffix))) for suffix in network.weights_suffixes] or [entry]
+    weights = next((each.name for each in beside if each and _is_complete(root, each)), None)
+    step = numbers.get("step", 0)
+    return Checkpoint(results, entry.name, epoch, step, weights=weights, stamp=entry.stamp)
 
 
-def _is_complete(path: Path, previous_size: int) -> tuple[bool, int]:
-    """Whether a checkpoint was written to its end, and its size."""
-    try:
-        is_folder = path.is_dir()
-        size = sum(file.stat().st_size for file in path.rglob("*")) if is_folder else path.stat().st_size
-        head = b""
-        if not is_folder and os.access(path, os.R_OK):
+def _is_complete(root: Path, entry: Entry, previous_size: int = 0) -> bool:
+    """Whether a file was written to its end. One that cannot be read goes by its size alone."""
+    path, head = root / entry.name, b""
+    if entry.link:
+        return True
+    with suppress(OSError):
+        if os.path.isfile(path):  # noqa: PTH113 - never raises
             with path.open("rb") as file:
                 head = file.read(64)
-    except OSError:
-        return False, 0
     if head.startswith(b"PK\x03\x04"):
-        return zipfile.is_zipfile(path), size
-    if head.startswith(_HDF5) and (end := _hdf5_end(head)) and end > size:
-        return False, size
+        return zipfile.is_zipfile(path)
+    if head.startswith(_HDF5) and (end := _hdf5_end(head)) and end > entry.size:
+        return False
     # HDF5 updates that address last, so a file that was never closed passes the test above.
-    return size > 0 and size >= previous_size * _LEAST_SHARE_OF_PREVIOUS, size
+    return entry.size > 0 and entry.size >= previous_size * _LEAST_SHARE_OF_PREVIOUS
 
 
 def _hdf5_end(head: bytes) -> int | None:

@@ -1,8 +1,7 @@
-"""New results folders, and copies into them. Nothing here touches a file that exists."""
+"""Names for new results folders."""
 
 import os
-import shutil
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from itertools import count
 from pathlib import Path
 
@@ -11,9 +10,10 @@ import psutil
 from taorun.tao.job import Job
 
 
-def folder_for_retry(job: Job, attempt: int) -> str | None:
+def new_subfolder(job: Job, stem: str, attempt: int, taken: Container[str]) -> str | None:
     """A new folder below the typed one, which is the only place sure to be mounted and writable."""
-    return _first_unused(job, (f"/retry-{number}" for number in count(attempt)))
+    names = (f"{stem}-{number}" for number in count(attempt))
+    return _first_unused(job, (f"/{name}" for name in names if name not in taken))
 
 
 def folder_for_reproduction(job: Job, attempt: int) -> str | None:
@@ -48,21 +48,3 @@ def _first_unused(job: Job, suffixes: Iterable[str]) -> str | None:
         return None
     names = (job.results.rstrip("/") + suffix for suffix in suffixes)
     return next(name for name in names if not (path := job.to_host(name)) or not os.path.lexists(path))
-
-
-def copy_new(source: Path, target: Path) -> bool:
-    """Copies a file or a folder, whole or not at all. A link would not do: TAO writes files in place."""
-    draft = target.with_name(".taorun-copy")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if source.is_dir():
-            shutil.copytree(source, draft)
-        else:
-            shutil.copyfile(source, draft)
-        draft.rename(target)
-    except OSError:
-        shutil.rmtree(draft, ignore_errors=True)
-        if os.path.isfile(draft):  # noqa: PTH113
-            draft.unlink()
-        return False
-    return True

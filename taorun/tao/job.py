@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 from taorun.errors import reason_of
 from taorun.plan import Plan
-from taorun.spec import Spec, SpecError, Value, read_spec
+from taorun.spec import Spec, SpecError, Value, parse_spec, read_spec
 from taorun.tao.arguments import Arguments
 from taorun.tao.gpus import typed_gpus
 from taorun.tao.networks import Network, find_network
@@ -144,6 +145,12 @@ class Job(Settings):
         schedule = network.step_schedule
         return bool(schedule) and (self.text(schedule[0]) or "").lower() in schedule[1:]
 
+    def spec_on_disk(self) -> bytes | None:
+        """What its spec's file holds now."""
+        with suppress(OSError):
+            return self.spec_path.read_bytes() if self.spec_path and self.spec else None
+        return None
+
     def env_edit(self, name: str, value: str) -> Edit:
         """The edit that sets a variable for the job."""
         return Edit("env", name, self.site.env.get(name), value)
@@ -172,7 +179,7 @@ class Job(Settings):
         ]
 
 
-def load_job(words: Sequence[str], site: Site) -> Job:
+def load_job(words: Sequence[str], site: Site, kept_spec: bytes | None = None) -> Job:
     """The job that `NET train ARGUMENTS` is. A spec that cannot be read only puts remedies out of reach."""
     arguments = Arguments(tuple(words[2:]))
     typed = str(arguments.get("-e") or "")
@@ -186,7 +193,7 @@ def load_job(words: Sequence[str], site: Site) -> Job:
         trouble = f"the spec {typed} {_why_unseen(typed, site)}"
     else:
         try:
-            spec = read_spec(path)
+            spec = read_spec(path) if kept_spec is None else parse_spec(kept_spec, path.name)
         except (OSError, SpecError) as error:
             trouble = f"cannot read the spec {path}: {reason_of(error)}"
     is_yaml = spec.syntax == "yaml" if spec else typed.endswith((".yaml", ".yml"))
@@ -210,3 +217,14 @@ def _why_unseen(path: str, site: Site) -> str:
     if inside := site.from_host(Path(path)):
         return f"is outside every mount; it looks like a host path, which the container sees as {inside}"
     return "is outside every mount of a host folder"
+
+
+def differences(before: bytes, after: bytes, name: str) -> list[tuple[str, Value, Value]]:
+    """Each setting in which two texts of a spec differ, with its values. None where one cannot be read."""
+    try:
+        old, new = (
+            {leaf.path: leaf.value for leaf in parse_spec(text, name).leaves()} for text in (before, after)
+        )
+    except SpecError:
+        return []
+    return [(path, old.get(path), new.get(path)) for path in {**old, **new} if old.get(path) != new.get(path)]

@@ -41,7 +41,7 @@ class Network(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     epochs: Settings = ()
     amp: Settings = ()
     default_amp: bool | str = False  # the value of the first of `amp`, where the job gives none
-    counts_visible_gpus: bool = False  # within CUDA_VISIBLE_DEVICES, which the others overwrite
+    uses_torchrun: bool = False
     xla: str | None = None
     dali: bool = False
     model_parallelism: str | None = None
@@ -64,6 +64,11 @@ class Network(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     weights_suffixes: Settings = ()  # of the file beside a checkpoint that holds its weights
     keeps_only_best: str | None = None  # a switch; the last checkpoint may then be one saved on an error
     model: Settings = ()  # globs for the final model, where that is not the last checkpoint
+
+    @property
+    def counts_visible_gpus(self) -> bool:
+        """Whether it numbers its GPUs within CUDA_VISIBLE_DEVICES. The others overwrite that."""
+        return self.framework == "pytorch" and not self.uses_torchrun
 
     @property
     def uses_hydra(self) -> bool:

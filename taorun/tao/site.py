@@ -24,6 +24,7 @@ class Site:
     mounts: tuple[Mount, ...] | None = None  # None outside a container that taorun starts
     shm_bytes: int | None = None  # None where taorun cannot change it
     devices: tuple[str, ...] | None = None  # the host's GPUs that were passed in; None for all
+    shares_network: bool = True  # with the host, and so with other jobs
     has_engine: bool = True  # Apptainer and Enroot have none
     trouble: str | None = None  # why taorun cannot tell or change what the container gets
 
@@ -43,12 +44,17 @@ class Site:
         if self.mounts is None:
             found = Path(inside)
         else:
-            covering = [mount for mount in self.mounts if inside.is_relative_to(mount.destination)]
-            mount = max(covering, key=lambda mount: len(mount.destination.rstrip("/")), default=None)
+            mount = self.mount_of(str(inside))
             if mount is None or mount.source is None:
                 return None
             found = mount.source / inside.relative_to(mount.destination)
         return None if is_unresolved(str(found)) and not os.path.lexists(found) else found
+
+    def mount_of(self, path: str) -> Mount | None:
+        """The deepest mount that holds one of the job's paths."""
+        inside = PurePosixPath(os.path.normpath(PurePosixPath(self.cwd or "/", path)))
+        covering = [mount for mount in self.mounts or () if inside.is_relative_to(mount.destination)]
+        return max(covering, key=lambda mount: len(mount.destination.rstrip("/")), default=None)
 
     def from_host(self, path: Path) -> str | None:
         """The job's name for one of the host's paths."""

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,9 @@ class StatusRecord:
     epoch: int | None
     kpi: Mapping[str, Any]
     graphical: Mapping[str, Any]
+    last_epoch: int | None
+    shows_step: bool
+    error: str | None
 
     @property
     def score(self) -> Score | None:
@@ -55,18 +58,19 @@ class StatusReader:
 
 
 class Status:
-    """What one attempt's records add up to."""
+    """What one attempt's records add up to. `epochs` is the job's number, where that is known."""
 
-    def __init__(self, reader: StatusReader) -> None:
+    def __init__(self, reader: StatusReader, epochs: int | None = None) -> None:
         self.finished = False
         self.was_interrupted = False
-        self.has_records = False
-        self.has_epochs = False
-        self.starts = 0
+        self.was_restarted = False  # something started here after the training had begun
+        self.was_retrained = False  # and that was a training too
+        self.error: str | None = None  # the reason for a failure, which detectnet_v2 tells nowhere else
+        self.epoch: int | None = None  # the last that a record names
+        self.records = 0
         self.steps = 0  # records that show training going on
         self.losses: dict[int, float] = {}  # by epoch
-        self._reader = reader
-        self._is_starting = False
+        self._reader, self._epochs = reader, epochs
         self._scores: list[Score] = []
         self._last_score: float | None = None
 
@@ -81,22 +85,37 @@ class Status:
 
     def _add(self, record: StatusRecord) -> None:
         status, message = record.status, record.message.lower()
+        self.records += 1
+        self.steps += record.shows_step
         self.was_interrupted |= status == "FAILURE" and "interrupted" in message
-        # Evaluation during training reports SUCCESS too, so only the last word counts.
-        ends = bool(_FINISHED.search(message)) or (status == "SUCCESS" and "evaluat" not in message)
-        self.finished = ends or (self.finished and status != "FAILURE" and record.epoch is None)
-        self.steps += status == "RUNNING"
-        self.starts += status == "STARTED" and not self._is_starting
-        self._is_starting = status == "STARTED"
-        self.has_records = True
-        if record.epoch is not None:
-            self.has_epochs = True
-            with suppress(KeyError, TypeError, ValueError, OverflowError):
-                self.losses[record.epoch] = float(record.graphical["loss"])
-        # TAO repeats the last validation's values in every record until the next.
-        if (score := record.score) and score.value != self._last_score:
+        self.was_restarted |= status == "STARTED" and self.steps > 0
+        self.was_retrained |= self.was_restarted and record.shows_step
+        self.error = record.error or self.error
+        # Evaluation during training reports SUCCESS too, and so do a script's other commands.
+        if _FINISHED.search(message) or (status == "SUCCESS" and "evaluat" not in message):
+            self.finished |= not self.was_restarted or "train" in message
+        elif status == "FAILURE" or record.shows_step or (status == "STARTED" and not self.steps):
+            self.finished = False
+        epoch = self._epoch_of(record)
+        self.epoch = epoch or self.epoch
+        with suppress(KeyError, TypeError, ValueError, OverflowError):
+            if epoch is not None:
+                self.losses[epoch] = float(record.graphical["loss"])
+        if score := record.score:
+            self._add_score(replace(score, epoch=epoch), is_validation="metrics generated" in message)
+
+    def _epoch_of(self, record: StatusRecord) -> int | None:
+        """Counted from 1. Lightning's records count from 0, as their last epoch shows."""
+        counts_from_0 = self._epochs is not None and record.last_epoch == self._epochs - 1
+        return None if record.epoch is None else record.epoch + counts_from_0
+
+    def _add_score(self, score: Score, *, is_validation: bool) -> None:
+        """TAO repeats a validation's values in every record until the next. Its epoch comes with those."""
+        if is_validation or score.value != self._last_score:
             self._last_score = score.value
             self._scores.append(score)
+        elif self._scores and self._scores[-1].epoch is None:
+            self._scores[-1] = score
 
 
 def _parse(line: bytes) -> StatusRecord | None:
@@ -108,5 +127,16 @@ def _parse(line: bytes) -> StatusRecord | None:
         )
     except (ValueError, AttributeError, RecursionError):
         return None
-    epoch = record["epoch"] if isinstance(record.get("epoch"), int) else None
-    return StatusRecord(str(record.get("status")), str(record.get("message", "")), epoch, kpi, graphical)
+    epoch, last_epoch = (
+        number if isinstance(number := record.get(name), int) else None for name in ("epoch", "max_epoch")
+    )
+    return StatusRecord(
+        str(record.get("status")),
+        str(record.get("message", "")),
+        epoch,
+        kpi,
+        graphical,
+        last_epoch,
+        shows_step=epoch is not None or "cur_epoch" in record,
+        error=str(record["Error"]) if record.get("Error") else None,
+    )

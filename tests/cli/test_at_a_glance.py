@@ -118,7 +118,7 @@ def test_a_key_in_the_spec_is_brought_by_the_pasted_command(user):
         "encryption_key: a-long-model-key\ndataset: {batch_size: 2}\n"
     )
     user.write_program(
-        "dino", "sys.exit('CUDA out of memory' if 'size: 2' in open(sys.argv[3]).read() else 0)"
+        "dino", "sys.exit('CUDA out of memory' if 'size: 2' in open(sys.argv[3]).read() else step())"
     )
     user.run("dino", "train", "-e", "spec.yaml")
     run = user.show()

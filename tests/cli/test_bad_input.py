@@ -5,7 +5,7 @@ import resource
 
 import pytest
 
-from tests.user import kinds
+from tests.user import EPOCH, kinds
 
 REFUSALS = {
     "no command": ([], "give a TAO command"),
@@ -63,11 +63,11 @@ def test_a_users_signature_brings_its_kinds_remedies(user_with):
 )
 def test_a_spec_that_cannot_be_read_is_named_and_the_job_runs(user_with, content, said):
     user = user_with("container")
-    user.write_program("ssd", "say('ran')")
+    user.write_program("ssd", "step()")
     if content:
         (user.stage.folder / "spec.txt").write_text(content)
     done = user.run("ssd", "train", "-e", "spec.txt")
-    assert (done.returncode, done.stdout) == (0, b"ran")
+    assert (done.returncode, done.stdout) == (0, EPOCH.format(1, 1).encode())
     assert said in done.stderr
     assert "without these remedies: batch, workers, lr, dali" in done.stderr
 

@@ -10,7 +10,7 @@ CASES = [pytest.param(kind, text, id=kind) for kind, texts in SAMPLES.items() fo
 
 
 def test_every_kind_that_a_log_can_show_has_a_sample():
-    assert set(SAMPLES) == set(CATALOGUE.kinds) - {"hang", "resume_failed"}
+    assert set(SAMPLES) == set(CATALOGUE.kinds) - {"hang", "resume_failed", "nothing_trained", "model_lost"}
 
 
 @pytest.mark.parametrize(("kind", "text"), CASES)

@@ -2,6 +2,7 @@ import math
 import random
 import tracemalloc
 from dataclasses import replace
+from unittest.mock import ANY
 
 import pytest
 from hypothesis import given, settings
@@ -30,7 +31,7 @@ from tests.diagnose.helpers import OOM, TRACEBACK, scan, steps
     ],
 )
 def test_each_format_of_progress(output, expected):
-    assert scan(output + "\n").progress == Progress(*expected, advances=1)
+    assert scan(output + "\n").progress == Progress(*expected, advances=1, is_partway=ANY)
 
 
 def test_an_epochs_header_glued_to_the_last_bar_is_followed():
@@ -108,7 +109,7 @@ def test_idle_reads_the_unfinished_line_and_takes_it_back():
 def test_a_burst_ends_at_the_right_place_and_clears_an_alarm():
     epochs = "".join(f"Epoch {epoch}/9\n" + steps(1, 3000) for epoch in range(1, 5))
     scanner = scan(OOM + epochs + "a line of no interest\n" * 9000)
-    assert replace(scanner.progress, advances=0) == Progress(4, 9, 3000, 1.5)
+    assert replace(scanner.progress, advances=0) == Progress(4, 9, 3000, 1.5, is_partway=True)
     assert scanner.diagnose(1).kind == "unknown"
 
 

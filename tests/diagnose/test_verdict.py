@@ -10,6 +10,11 @@ NCCL = "RuntimeError: NCCL error: unhandled system error\n"
 POOL = "failed to allocate 9G from device: CUDA_ERROR_OUT_OF_MEMORY\n"
 AT_EXIT = "Exception ignored in: <function close>\n" + TRACEBACK + "FileNotFoundError: /tmp/a\n"
 TELEMETRY = TRACEBACK + '  File "/tao/telemetry/send.py", line 1, in send\nOSError: no route\n'
+CLEAN_UP = TRACEBACK + "FileNotFoundError: [Errno 2] No such file or directory: '/tmp/pymp-1'\n"
+EVALUATED = "Time taken to run iva.detectnet_v2.scripts.evaluate:main: 0:00:09.\n"
+FAIL, OWN_EXIT = "Execution status: FAIL\n", "Training was interrupted\n"
+WORKER_DIED = "RuntimeError: DataLoader worker (pid(s) 7) exited unexpectedly\n"
+KILLED = "Command completed with return code -9\n"
 LAST_EPOCH = "Epoch 2/2\n" + steps(1, 9, of=9)
 
 # output, exit status -> the kind of failure, or "verified", "succeeded" (unverified), "just ends"
@@ -58,6 +63,31 @@ CASES = {
     "a telemetry traceback": (LAST_EPOCH + TELEMETRY, 0, "verified"),
     "a caught traceback": (BUG + "Evaluation finished successfully.\n", 0, "verified"),
     "a traceback, then PASS": (BUG + PASS, 0, "unknown"),
+    "a clean-up error before the success line": (LAST_EPOCH + CLEAN_UP + DONE + PASS, 0, "verified"),
+    "and after it": (LAST_EPOCH + DONE + CLEAN_UP + PASS, None, "verified"),
+    "and with no such line": (LAST_EPOCH + CLEAN_UP, 0, "verified"),
+    "the same error in mid-training": (TRAINED + CLEAN_UP, 0, "missing_file"),
+    "the same error, and a bad status": (LAST_EPOCH + CLEAN_UP, 1, "missing_file"),
+    "the last validation runs out of memory": (LAST_EPOCH + OOM, 0, "gpu_oom"),
+    "a fault at the interpreter's exit": (LAST_EPOCH + DONE + NCCL + OOM, 0, "verified"),
+    "an earlier command's success excuses nothing": (EVALUATED + BUG, 0, "unknown"),
+    "nor does it end a training": (EVALUATED + steps(1, 1), None, "just ends"),
+    "nor does a later one's": (TRAINED + EVALUATED, None, "just ends"),
+    "a straggler after FAIL": (TRAINED + OOM + FAIL + steps(10, 10), 0, "gpu_oom"),
+    "a straggler after a cause": (TRAINED + OOM + steps(10, 12), 0, "gpu_oom"),
+    "a straggler takes the last step": ("Epoch 2/2\n" + OOM + FAIL + steps(9, 9, of=9), 0, "gpu_oom"),
+    "an earlier command's FAIL": (FAIL + steps(1, 2) + DONE, 0, "verified"),
+    "TAO exits by itself": (OWN_EXIT + PASS, 0, "wrong_key"),
+    "and says why": ("Experiment Spec Setting Error: width should % 16\n" + OWN_EXIT + PASS, 0, "spec_error"),
+    "Ctrl-C at start-up": ("Command was interrupted.\n" + PASS + OWN_EXIT, 0, "interrupted"),
+    "SIGINT in training": (TRAINED + OWN_EXIT + PASS, 0, "interrupted"),
+    "a loader's worker dies": (TRACEBACK + WORKER_DIED, 1, "host_oom"),
+    "of a segfault": (
+        "ERROR: Unexpected segmentation fault encountered in worker.\n" + WORKER_DIED,
+        1,
+        "unknown",
+    ),
+    "rank 0 is killed for another's error": ("[rank1]: RuntimeError: shapes differ\n" + KILLED, 1, "unknown"),
 }
 
 

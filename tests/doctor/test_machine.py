@@ -173,7 +173,8 @@ def test_only_the_jobs_own_gpus_count(patient_with):
     words = patient.stage.write_experiment("ssd").words
     assert not patient.examine(*words).text("memory", "warning")
     assert f"process {os.getpid()}" in patient.examine(*words, "--gpu_index", "1").text("memory", "warning")
-    report = patient.examine(*by_hand(patient, "--gpus", "device=0"), "--gpus", "2")
+    one_card = ["device=0" if word == "all" else word for word in by_hand(patient)]
+    report = patient.examine(*one_card, "--gpus", "2")
     assert "cannot see" in report.text("gpus", "error")
 
 

@@ -61,7 +61,7 @@ def test_a_job_is_interrupted_although_taorun_ignores_sigint(desk_with):
     desk.wait_for_training()
     taorun.terminate()
     ended = finished(taorun)
-    assert ended.returncode == 143 and "Command was interrupted" in ended.stdout
+    assert ended.returncode == 143 and "Training was interrupted" in ended.stderr
     assert_cancelled(desk, 143)
 
 

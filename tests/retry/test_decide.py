@@ -54,6 +54,7 @@ LADDERS = {
     "cuda_fault": "again batch batch gpus gpus batch batch",
     "nan_loss": "lr lr amp lr lr",
     "gpu_lost_in_container": "new_container new_container new_container",
+    "engine_lost": "new_container new_container new_container",
     "hang": "again nccl gpus gpus again",
 }
 
@@ -87,7 +88,13 @@ def figures(requested, held=0, total=None):
 
 
 def case(last, expected, facts=None, profile=None, **options):
-    return last, job_of("ssd", SPEC, **profile or {}), Facts(**facts or {}), Options(**options), expected
+    return (
+        last,
+        job_of("ssd", SPEC, "-r /r", **profile or {}),
+        Facts(**facts or {}),
+        Options(**options),
+        expected,
+    )
 
 
 CASES = {

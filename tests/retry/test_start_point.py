@@ -11,10 +11,10 @@ from taorun.tao.checkpoints import Listing
 from tests.jobs import attempt, job_of, run_of
 
 START, ONE, TWO = (
-    Checkpoint("/r", f"epoch-{epoch}", epoch, written_ns=1, weights="weights") for epoch in range(3)
+    Checkpoint("/r", f"epoch-{epoch}", epoch, weights="weights", stamp="own") for epoch in range(3)
 )
 CUT_TWO = structs.replace(TWO, complete=False)
-OLD_TWO = structs.replace(TWO, written_ns=0)  # from before the run
+OLD_TWO = structs.replace(TWO, stamp="other")  # from before the run
 SAME, HALF, ONE_GPU = Plan(8, gpus=(0, 1)), Plan(4, gpus=(0, 1)), Plan(8)
 CASES = {
     "nothing there": ("detectnet_v2", HALF, [], StartPoint("/r")),
@@ -41,7 +41,7 @@ def choose(network, last, plan, present, **facts):
 
 
 def failed(plan=SAME, start=None, **fields):
-    return attempt(plan, "gpu_oom", start=start or StartPoint("/r"), **fields)
+    return attempt(plan, "gpu_oom", start=start or StartPoint("/r"), wrote=["own"], **fields)
 
 
 @pytest.mark.parametrize("network, plan, present, expected", CASES.values(), ids=CASES)

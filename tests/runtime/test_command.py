@@ -2,8 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from taorun.runtime.containers import StateFiles
 from taorun.tao.gpus import host_gpu
-from tests.jobs import command_of, host_with
+from tests.jobs import command_of, host_with, retry
 
 GRAMMARS = [
     ("ssd train", "grouped", "tao model ssd train"),
@@ -77,6 +78,17 @@ def test_the_launcher_keeps_a_sources_last_destination(tmp_path):
         ("--gpus '\"device=4,6\"'", "ssd", "6"),
         ("--gpus device=4", "ssd", None),
         ("--runtime nvidia -e NVIDIA_VISIBLE_DEVICES=GPU-aa,GPU-bb", "ssd", "GPU-bb"),
+        ("--device nvidia.com/gpu=4 --device nvidia.com/gpu=6 --device /dev/fuse", "ssd", "6"),
+        ("--device nvidia.com/gpu=all", "ssd", "1"),
+        ("--gpus device=nvidia.com/gpu=4", "ssd", None),
+        ("--gpus device=4 --gpus device=6", "ssd", "6"),
+        ("--gpus '\"device=6,4\"'", "ssd", "6"),
+        ("--gpus count=1", "ssd", None),
+        ("--gpus 1,capabilities=compute", "ssd", None),
+        ("--gpus 'all,\"capabilities=compute,utility\"'", "ssd", "1"),
+        ("--privileged --gpus device=4", "ssd", "1"),
+        ("-e NVIDIA_VISIBLE_DEVICES=MIG-5c89852c-d2,MIG-77-8", "ssd", "MIG-77-8"),
+        ("-e CUDA_VISIBLE_DEVICES=2,3", "rtdetr", "1"),
         ("-e CUDA_VISIBLE_DEVICES=2,3", "ssd", "1"),
         ("-e CUDA_VISIBLE_DEVICES=2,3", "dino", "3"),
     ],
@@ -84,6 +96,34 @@ def test_the_launcher_keeps_a_sources_last_destination(tmp_path):
 def test_the_jobs_second_gpu_is_found_on_the_host(tmp_path, options, network, on_host):
     command = command_of(f"docker run {options} image {network} train", host_with(tmp_path, "docker"))
     assert host_gpu(command.job, 1) == on_host
+
+
+def test_nvidia_docker_takes_its_gpus_from_a_variable(tmp_path):
+    host = host_with(tmp_path, "nvidia-docker", NV_GPU="3")
+    assert host_gpu(command_of("nvidia-docker run image ssd train", host).job, 0) == "3"
+
+
+@pytest.mark.parametrize(
+    "before, engine",
+    [
+        ("nice -n 5 env A=1", "docker"),
+        ("env DOCKER_HOST=unix:///s A=1", "env DOCKER_HOST=unix:///s docker"),
+        ("timeout 9h sudo -E -u bob DOCKER_CONTEXT=c nice", "sudo -n -E -u bob DOCKER_CONTEXT=c docker"),
+        ("bash -c 'export DOCKER_HOST=tcp://h; sudo -E", "env DOCKER_HOST=tcp://h sudo -n -E docker"),
+    ],
+)
+def test_taoruns_own_calls_reach_the_jobs_engine(tmp_path, before, engine):
+    line = f"{before} docker run image env DOCKER_HOST=inner ssd train" + "'" * before.count("'")
+    host = host_with(tmp_path, "nice", "env", "timeout", "bash")
+    assert " ".join(command_of(line, host).info.engine) == engine
+
+
+def test_a_derived_spec_is_labelled_for_selinux_where_the_users_mounts_are(tmp_path):
+    (tmp_path / "a.txt").write_text("training_config { batch_size_per_gpu: 8 }")
+    command = command_of(
+        f"podman run -v {tmp_path}:/w:Z image ssd train -e /w/a.txt", host_with(tmp_path, "podman")
+    )
+    assert "/scratch/spec:/taorun/id:z" in retry(command, batch=4).argv
 
 
 def test_a_variable_is_set_behind_a_scripts_exec(tmp_path):
@@ -96,9 +136,13 @@ def test_a_variable_is_set_behind_a_scripts_exec(tmp_path):
 @pytest.mark.parametrize("options", ["--replace --name tao", "--no-hosts -v /a:/b --rmi", "--env-host"])
 def test_podmans_switches_are_left_as_typed(tmp_path, options):
     command = command_of(f"podman --remote run {options} image ssd train", host_with(tmp_path, "podman"))
-    invocation = command.invoke(command.job, command.layout(tmp_path, "id"), is_rerun=False, id_file="/id")
+    state = StateFiles(Path("/s"))
+    invocation = command.invoke(command.job, command.layout(tmp_path, "id"), is_rerun=False, state=state)
     assert command.trains
-    assert " ".join(invocation.argv) == f"podman --remote run {options} --cidfile /id image ssd train"
+    assert (
+        " ".join(invocation.argv)
+        == f"podman --remote run {options} --cidfile /s/container --label taorun=s image ssd train"
+    )
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,7 @@ class Container:
             "Id": self.id,
             "Name": f"/{self.name}",
             "State": {"Status": self.status, "Running": self.status == "running", "ExitCode": exit_code},
+            "HostConfig": {"AutoRemove": self.auto_remove},
             "Config": {"Image": self.image, "Env": environment, "Labels": self.labels},
         }
 

@@ -58,7 +58,7 @@ def test_a_retry_waits_for_memory_to_come_back(on_cards, tmp_path):
         "dino",
         f"""
         if "batch_size: 1" in open(sys.argv[3]).read():
-            sys.exit(0 if open("{used}").read().strip() == "0" else "started too early")
+            sys.exit(step() if open("{used}").read().strip() == "0" else "started too early")
         open("{used}", "w").write("2000")  # a driver that is slow to take it back
         sys.exit("CUDA out of memory")
         """,

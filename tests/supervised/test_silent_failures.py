@@ -102,6 +102,7 @@ def test_a_host_that_says_it_has_no_memory_gets_fewer_workers(user_with):
         """
         if "workers: 8" in open(sys.argv[3]).read():
             sys.exit("OSError: [Errno 12] Cannot allocate memory")
+        step()
         """,
     )
     assert user.run("dino", "train", "-e", spec).returncode == 0

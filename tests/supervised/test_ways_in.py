@@ -59,6 +59,17 @@ def test_a_named_container_without_rm_makes_way_for_the_retry(user_with, tmp_pat
     assert (tmp_path / "id").read_text() == user.show()["attempts"][0]["container"]
 
 
+def test_behind_sudo_the_launchers_container_is_still_found_and_ended(user_with):
+    user = user_with(max_batch=8, hangs_after_fatal=True)
+    job = user.stage.write_experiment("yolo_v4").words
+    assert user.run("--grace", "0.3", "--max-attempts", "1", "sudo", "tao", "model", *job).returncode in (
+        1,
+        3,
+    )
+    assert user.show()["attempts"][0]["container"]
+    assert user.stage.running_containers() == []
+
+
 def test_somebody_elses_container_is_left_alone(user_with):
     user = user_with("docker", max_batch=8, hangs_after_fatal=True)
     sleeper = [word for word in user.stage.docker_run("--name", "theirs") if word != "-it"]

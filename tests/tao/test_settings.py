@@ -10,6 +10,7 @@ from taorun.retry.edits import changes_between
 from taorun.retry.remedies import REMEDIES
 from taorun.tao.assignments import assign
 from taorun.tao.checkpoints import list_folder
+from taorun.tao.disk import Disk
 from taorun.tao.networks import find_network, known_networks
 from tests.jobs import command_with, job_with, retry
 
@@ -153,7 +154,7 @@ def test_checkpoint_names_give_their_number(network, name):
 def test_the_specs_shape_tells_which_checkpoints_to_expect(tmp_path, network, spec, name):
     (tmp_path / "out" / "train" / "checkpoints").mkdir(parents=True)
     (tmp_path / "out" / "train" / name).write_text("weights")
-    [checkpoint] = list_folder(job_with(tmp_path, network, spec), "out").checkpoints
+    [checkpoint] = list_folder(job_with(tmp_path, network, spec), "out", Disk(), lambda _: True).checkpoints
     assert (checkpoint.name, checkpoint.order) == (f"train/{name}", (0, 12) if "iter" in name else (12, 0))
 
 

@@ -5,7 +5,7 @@ import pytest
 from taorun.supervisor.hang_detector import HangDetector
 from taorun.supervisor.hang_detector import SignsOfLife as Signs
 
-STEP = (1, Signs(advanced=True, spoke=True, busy=True))
+STEP = (1, Signs(advanced=True, went_on=True, busy=True))
 IDLE, BUSY, UNSEEN = Signs(busy=False), Signs(busy=True), Signs()
 FOREVER = 200_000
 
@@ -26,18 +26,24 @@ CASES = {
     "a deadlock keeps the GPU busy": ([STEP, (FOREVER, BUSY)], ("hang", 3600)),
     "what cannot be seen may be busy": ([STEP, (FOREVER, UNSEEN)], ("hang", 3600)),
     "idle at the start": ([(FOREVER, IDLE)], ("hang", 1800)),
-    "a long pull, then graph building": ([(20_000, Signs(spoke=True)), (7000, BUSY), STEP], None),
+    "a long pull, then graph building": ([(20_000, Signs(went_on=True)), (7000, BUSY), STEP], None),
     "a long validation teaches patience": ([STEP, (2999, BUSY), STEP, (FOREVER, BUSY)], ("hang", 15_000)),
     "a stopped job": ([STEP, (FOREVER, Signs(busy=False, stopped=True))], None),
-    "a fatal line": ([STEP, (99, Signs(fatal="gpu_oom"))], ("fatal", 30)),
-    "chatter after a fatal line": (
-        [STEP, (99, Signs(spoke=True, busy=True, fatal="gpu_oom"))],
+    "a fatal line": ([STEP, (99, Signs(fatal=True))], ("fatal", 30)),
+    "an alarm between slow reports": ([STEP, (60, BUSY), STEP, (60, Signs(fatal=True)), STEP], None),
+    "a caught error before graph building": ([(300, Signs(busy=True, fatal=True)), STEP], None),
+    "a caught error before a silent validation": ([STEP, (3000, Signs(busy=True, fatal=True)), STEP], None),
+    "a caught error before a rising count": ([STEP, (9000, Signs(went_on=True, fatal=True)), STEP], None),
+    "an error and then nothing": ([(99, Signs(busy=False, fatal=True))], ("fatal", 30)),
+    "an error and then a spin": ([STEP, (FOREVER, Signs(busy=True, fatal=True))], ("hang", 3600)),
+    "ranks spin for one that died": (
+        [STEP, (99, Signs(busy=True, fatal=True, others_may_spin=True))],
         ("fatal", 30),
     ),
-    "an alarm between slow reports": ([STEP, (60, BUSY), STEP, (60, Signs(fatal="gpu_oom")), STEP], None),
-    "a caught traceback before graph building": ([(300, Signs(busy=True, fatal="unknown")), STEP], None),
-    "a traceback and then nothing": ([(99, Signs(busy=False, fatal="unknown"))], ("fatal", 30)),
-    "records go on after a NaN": ([STEP, (99, Signs(advanced=True, fatal="nan_loss"))], ("fatal", 30)),
+    "records go on after a NaN": (
+        [STEP, (99, Signs(advanced=True, went_on=True, busy=True, fatal=True, has_diverged=True))],
+        ("fatal", 30),
+    ),
 }
 
 

@@ -1,6 +1,11 @@
+import json
+
+import pytest
+
 from taorun.diagnose import Catalogue, Scanner
 from taorun.supervisor.output import Output
 from taorun.tao.status import Status, StatusReader
+from tests.user import EPOCH
 
 
 def output_of(*chunks):
@@ -59,3 +64,56 @@ def test_only_this_attempts_status_records_count(tmp_path):
         status.update()
         finished.append(status.finished)
     assert finished == [False, False, False, True]
+
+
+@pytest.mark.parametrize(
+    "line, is_progress",
+    [
+        ("Evaluated {}/4000 images", True),
+        ("12:00:{} wrote {} records", True),
+        ("calibrating: {}.5%", True),
+        ("2026-12-{} 10:00:{},123 still here", False),
+        ("[1700000000.{}] heard nothing for {} s", False),
+        ("WARNING: rank 1 has not answered {} times", False),
+        ("reconnecting, attempt {}", False),
+        ("queue holds 3 items, load 0.{}", False),
+    ],
+)
+def test_a_rising_count_is_a_sign_of_life_and_a_clock_is_none(line, is_progress):
+    output, _, _ = output_of((1, EPOCH.format(1, 2).encode()))
+    heard = []
+    for number in (10, 11, 12):
+        output.add(1, line.format(number, number).encode() + b"\n")
+        heard.append(output.said_something_new())
+    assert heard == [True, is_progress, is_progress]
+
+
+def status_of(tmp_path, *records, epochs=None):
+    (tmp_path / "status.json").write_text("".join(json.dumps(each) + "\n" for each in records))
+    status = Status(StatusReader(tmp_path), epochs)
+    status.update()
+    return status
+
+
+STARTED, STEP = {"status": "STARTED"}, {"status": "RUNNING", "epoch": 1}
+PRUNED, TRAINED = ({"status": "SUCCESS", "message": f"{what} finished"} for what in ("Pruning", "Training"))
+
+
+@pytest.mark.parametrize(
+    "records, finished",
+    [
+        ([STARTED, PRUNED, STARTED], False),
+        ([STARTED, STEP, STARTED, PRUNED], False),
+        ([STARTED, PRUNED, STARTED, STEP, TRAINED], True),
+        ([STARTED, STEP, TRAINED, STARTED], True),
+    ],
+)
+def test_another_commands_success_is_not_the_trainings(tmp_path, records, finished):
+    assert status_of(tmp_path, *records).finished == finished
+
+
+def test_lightnings_scores_get_their_epochs_counted_from_1_even_where_they_are_equal(tmp_path):
+    kpi = {"kpi": {"val_acc": 0.5}}
+    validation = {"message": "Eval metrics generated.", **kpi}
+    records = [each for epoch in (0, 1) for each in (validation, {"epoch": epoch, "max_epoch": 1, **kpi})]
+    assert [score.epoch for score in status_of(tmp_path, *records, epochs=2).take_scores()] == [1, 2]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from taorun.errors import HOW_TO_GET_LAUNCHER
 from taorun.findings import Finding
+from taorun.host.allocation import partial_allocation
 from taorun.host.child import Child
 from taorun.masking import Secret
 from taorun.runtime.base import Invocation, Layer, Runtime, RuntimeInfo
@@ -41,6 +42,7 @@ class Launcher(Runtime):
     uses_docker: bool
     search_path: str | None  # where it finds a network's program without Docker
     mounts_file: MountsFile | None = None  # None without Docker, or where the file is broken
+    exceeds_allocation: bool = False
 
     @classmethod
     def parse(cls, words: Sequence[str], site: Site) -> list[Layer]:
@@ -52,6 +54,7 @@ class Launcher(Runtime):
         launcher = cls(tuple(words[:own]), tuple(words[own:]), inner, uses_docker, site.env.get("PATH"))
         if not uses_docker:
             return [Layer(launcher, inner, site)]
+        launcher = replace(launcher, exceeds_allocation=partial_allocation(site.env) is not None)
         path = find_mounts_file(site, lambda: own == 1 and grammar_of(words[0]) != "grouped")
         try:
             file = read_mounts_file(path)
@@ -78,6 +81,14 @@ class Launcher(Runtime):
             refuses_missing_mounts=True,
             where_to_mount=f"in {self.mounts_file.path}",
             shm_fix=f'add "DockerOptions": {{"shm_size": "16G"}} to {self.mounts_file.path}',
+        )
+
+    def refusal(self, *, trains: bool) -> str | None:
+        if not (trains and self.exceeds_allocation):
+            return None
+        return (
+            "the launcher's container gets every GPU of the node, and Slurm has given this job only some; "
+            "ask Slurm for all of them, or use docker run, Apptainer or Enroot"
         )
 
     def secrets(self) -> Iterable[Secret]:

@@ -59,6 +59,7 @@ class MountsFile:
             cwd=None,
             mounts=tuple(Mount(Path(source), destination) for source, destination in binds.items()),
             shm_bytes=size_in_bytes(options.get("shm_size")) or DOCKER_DEFAULT_SHM,
+            shares_network=options.get("network") == "host",
         )
 
     def derive(self, mount: Mount | None, env: Mapping[str, str], shm_size: str | None) -> bytes:

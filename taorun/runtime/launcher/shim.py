@@ -24,6 +24,7 @@ case $PATH in
 esac
 {preamble}
 [ -e "$folder/cancelled" ] && exit 130
+[ -e "$folder/trained" ] || rm -f "$folder/status"
 trap : INT
 {program} "$@"
 status=$?

@@ -1,0 +1,76 @@
+"""What an attempt did that outlived its supervisor, worked out from the files that it left."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from taorun.journal.events import Assessment, AttemptEnded, AttemptProgressed, FilesWritten
+from taorun.journal.state import Attempt
+from taorun.journal.store import Store
+from taorun.retry.divergence import has_diverged, last_sound_epoch, last_sound_step
+from taorun.retry.ownership import own_checkpoints, written_unwatched
+from taorun.supervisor.context import Context
+from taorun.supervisor.other_runs import ids_since
+from taorun.supervisor.output import Output
+from taorun.supervisor.verdict import finished_unwatched
+from taorun.tao.status import Status, StatusReader
+
+
+def settle_last_attempt(context: Context) -> None:
+    """Records the files of a resumed run's last attempt, and how it fared, where those are not on record.
+
+    It goes by `status.json`, since what the job printed after its supervisor died is lost.
+    """
+    if not context.run.attempts:
+        return
+    last, job = context.run.attempts[-1], context.job
+    status = Status(
+        StatusReader(job.to_host(last.setup.start_point.results), last.setup.status_sizes), job.epochs
+    )
+    status.update()
+    if last.wrote is None:
+        context.journal.record(FilesWritten(tuple(sorted(_files_of(context, last, status)))))
+    if last.outcome == "lost":
+        _record_outcome(context, status)
+
+
+def _files_of(context: Context, last: Attempt, status: Status) -> frozenset[str]:
+    since = ids_since(context) if last.setup.start_point.results == context.job.results else []
+    later = list(Store().readable(since))
+    # Where another training has come between and left no list, nobody can tell whose a file is.
+    is_mixed = len(later) < len(since) or (status.was_retrained and not later)
+    if last.setup.found is None:
+        return _files_of_older_record(context, is_mixed=is_mixed or bool(ids_since(context)))
+    listing = context.list_folder(last.setup.start_point.results)
+    return frozenset() if is_mixed else written_unwatched(last, listing, later)
+
+
+def _files_of_older_record(context: Context, *, is_mixed: bool) -> frozenset[str]:
+    """Such a record tells only how new the newest checkpoint was when the run began."""
+    run, stamps = context.run, set[str]()
+    for results in {each.setup.start_point.results for each in run.attempts if each.wrote is None}:
+        listing, is_typed = context.list_folder(results), results == context.job.results
+        since = run.origin.newest_checkpoint_ns if is_typed else 0
+        if listing and not (is_typed and is_mixed):
+            stamps |= {each.stamp for each in listing.files if each.written_ns > since}
+    return frozenset(stamps)
+
+
+def _record_outcome(context: Context, status: Status) -> None:
+    last = context.run.attempts[-1]
+    logged = Output(context.request.catalogue, context.note)  # only the log tells steps
+    with suppress(OSError):
+        logged.add(last.log, Path(last.log).read_bytes() if last.log else b"")
+    logged.finish()
+    losses = status.losses or logged.scanner.epoch_losses  # unet's records name no epoch
+    saved = own_checkpoints(context.run, context.list_folders(), last.setup.start_point.results)
+    has_saved = any(each.is_trained and each.stamp in (last.wrote or ()) for each in saved)
+    if has_diverged(losses):  # Keras networks save that epoch too, and report success
+        epoch, step = (
+            last_sound_epoch(losses, None),
+            last_sound_step(losses, logged.scanner.finite_steps, None),
+        )
+        context.journal.record(AttemptProgressed(assessment=Assessment(sound_epoch=epoch, sound_step=step)))
+    elif finished_unwatched(status, has_trained=status.steps > 0 or logged.has_stepped or has_saved):
+        ended = AttemptEnded("succeeded", epoch=status.epoch, assessment=Assessment(verified=True))
+        context.journal.record(ended)
+        context.note(f"attempt {last.number} finished after its supervisor was gone, as status.json shows")

@@ -1,0 +1,87 @@
+"""What other runs have left in a run's results folder."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+
+from taorun.journal.state import Run
+from taorun.journal.store import Store
+from taorun.retry.ownership import intruders
+from taorun.retry.start_point import typed_start_point
+from taorun.supervisor.context import Context
+from taorun.supervisor.kept_spec import kept_spec
+from taorun.tao.checkpoints import found_by_itself
+from taorun.tao.disk import describe
+
+
+def earlier_runs(context: Context) -> Iterator[Run]:
+    """The other runs that have used the folder, the latest first."""
+    return Store().readable(dict.fromkeys(each for each in context.holders if each != context.run.id))
+
+
+def ids_since(context: Context) -> list[str]:
+    """The runs that have used the folder since this one last did."""
+    return list(takewhile(lambda run_id: run_id != context.run.id, context.holders))
+
+
+def warning_of_others(context: Context) -> str | None:
+    """Says whose files the job is about to continue, to overwrite or to step round."""
+    job, folders = context.job, context.list_folders()
+    if (listing := folders.get(job.results)) is None:
+        return None
+    folder, is_first = context.host_path(job.results), not context.run.attempts
+    foreign = {
+        each.stamp for each in (listing.files if is_first else intruders(context.run, listing, job.results))
+    }
+    if not foreign:
+        return None
+    whose = _name_writers(context, foreign)
+    if not is_first:
+        return f"{whose} has written to {folder} since; this run leaves those files alone"
+    start = typed_start_point(job, folders).checkpoint or found_by_itself(job, listing)
+    fate = (
+        f"continue from {context.host_path(start.path)}" if start else "overwrite those that it names alike"
+    )
+    return (
+        f"{folder} holds the checkpoints of {whose}, and this job will {fate}; "
+        "for a new experiment, cancel it and give it another results folder"
+    )
+
+
+def finished_by(context: Context) -> Run | None:
+    """The run that last trained in the folder, if it finished this very job."""
+    ours, start = context.journal.recorded, context.run.attempts[-1].setup.start_point
+    trainers = (
+        run for run in earlier_runs(context) if any(each.assessment.has_stepped for each in run.attempts)
+    )
+    if (other := next(trainers, None)) is None or other.outcome != "succeeded":
+        return None
+    is_its_checkpoint = not (start.checkpoint and other.written) or start.checkpoint.stamp in other.written
+    return other if is_its_checkpoint and _what_was_asked(other) == _what_was_asked(ours) else None
+
+
+def name_of(run: Run) -> str:
+    return f"run {run.id}" + (f" ({run.name})" if run.name else "")
+
+
+def _name_writers(context: Context, stamps: set[str]) -> str:
+    others = list(earlier_runs(context))
+    writers = [run for run in others if not stamps.isdisjoint(run.written)]
+    # A run that was lost, or recorded by an older taorun, lists no files.
+    writers = writers or [run for run in others if any(each.wrote is None for each in run.attempts)][:1]
+    return " and ".join(map(name_of, writers[:3])) or "a training that is not on record"
+
+
+def _what_was_asked(run: Run) -> tuple[object, ...]:
+    return run.command, run.origin.cwd, list(run.supervisor.options.get("set", ())), kept_spec(run)
+
+
+def with_model_checked(run: Run) -> Run:
+    """A finished run, with a warning if the file that it names as its model has been written again."""
+    path = Path(run.model or "")
+    entry = describe(path.parent, path.name) if run.model and run.written else None
+    if entry is None or entry.stamp in run.written:
+        return run
+    changed = f"{run.model} has been written again since, and may no longer be this run's model."
+    return replace(run, warning=" Also, ".join(filter(None, [changed, run.warning])))
