@@ -86,6 +86,7 @@ class ProgressTracker:
     steps: int = 0  # training steps seen with a finite loss
     other_advances: int = 0  # steps of validation and other bars
     last_epoch_done: bool = False
+    first_epoch: int | None = None
     is_partway: bool = False
     epoch_losses: dict[int, float] = field(default_factory=dict)
     finite_steps: dict[int, int] = field(default_factory=dict)  # by epoch, the last with a finite loss
@@ -104,7 +105,9 @@ class ProgressTracker:
     @property
     def progress(self) -> Progress:
         advances = self.steps + self.other_advances
-        return Progress(self.epoch, self.epochs, self.step, self.loss, advances, self.is_partway)
+        return Progress(
+            self.epoch, self.epochs, self.step, self.loss, advances, self.first_epoch, self.is_partway
+        )
 
     def read(self, line: bytes) -> bool:
         """Follow one line, and return whether it shows a training loss that is NaN or infinite."""
@@ -179,6 +182,7 @@ class ProgressTracker:
         # A narrow terminal cuts the loss off the bar; the last one seen then stands in.
         if (line.step or line.loss is not None) and math.isfinite(self.loss or 0.0):
             self.steps += 1
+            self.first_epoch = self.first_epoch or self.epoch
 
     def _epoch_of_loss(self, line: _ProgressLine) -> int | None:
         # detectnet_v2 and unet count finished epochs, so an epoch's last loss comes with the next one.

@@ -48,6 +48,7 @@ class Progress:
     step: int | None = None
     loss: float | None = None
     advances: int = 0  # grows with every step that has a finite loss, and with validation
+    first_epoch: int | None = None  # that of its first step
     is_partway: bool = False  # its last line of progress had steps or epochs to go
 
 

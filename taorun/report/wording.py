@@ -101,12 +101,12 @@ def _parse(time: str | None) -> datetime:
 
 
 def unscored_model(run: Run) -> str | None:
-    """Says so where validations were made, but none of the model that the run names."""
+    """Says so where training did not end on the model's epoch, and no score of that epoch is known."""
+    if run.model_epoch is None or (run.verified and run.model_epoch >= (run.attempts[-1].epoch or 0)):
+        return None
     scored = run.metric.of_epoch if run.metric else 0
-    was_to_be_scored = any(
-        attempt.scores or attempt.assessment.phase == "validation" for attempt in run.lineage
-    )
-    if run.model_epoch is None or scored is None or scored >= run.model_epoch or not was_to_be_scored:
+    validates = any(each.scores or each.assessment.phase == "validation" for each in run.lineage)
+    if scored is None or scored >= run.model_epoch or not validates:
         return None
     earlier = f"; that score is of epoch {scored}" if scored else ""
-    return f"the model, of epoch {run.model_epoch}, was never scored{earlier}"
+    return f"the model, of epoch {run.model_epoch}, was not scored{earlier}"

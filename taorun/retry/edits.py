@@ -45,7 +45,7 @@ def _remedy_edits(job: Job, plan: Plan) -> dict[str, tuple[Remedy, Edit]]:
 def start_edits(job: Job, start: StartPoint) -> Iterator[Edit]:
     """The edits that name an attempt's results folder and its checkpoint."""
     if start.results != job.results and job.results_setting:
-        yield job.edit(job.results_setting, start.results)
+        yield job.results_edit(start.results)
     if start.checkpoint and start.start == "weights":
         yield from _weights_edits(job, start.checkpoint)
     elif start.checkpoint and job.resume_setting:

@@ -144,9 +144,7 @@ def _record_end(context: Context, result: Result, gpus: GpuWatch) -> None:
         FilesWritten(tuple(sorted(written_by(last, folders[last.setup.start_point.results]))))
     )
     run, job, catalogue = context.run, context.job, request.catalogue
-    result = require_training(
-        catalogue, run, job, result, folders, None if result.has_stepped else finished_by(context)
-    )
+    result = require_training(catalogue, run, job, result, folders, finished_by(context))
     result = require_kept_results(catalogue, job, request.command.info, result)
     result = blame_checkpoint(run, job, result, folders, catalogue)
     for leftover in result.leftovers:

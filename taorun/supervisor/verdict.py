@@ -4,6 +4,7 @@
 ended. `require_training` then holds a success against the steps that it took and the files that it wrote.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -90,7 +91,9 @@ def require_training(
     begun_at = start.checkpoint.order if start.checkpoint and start.start == "resume" else (0, 0)
     saved = (each for each in checkpoints_in(folders, start.results) if each.stamp in (last.wrote or ()))
     has_trained = result.has_stepped or any(checkpoint.order > begun_at for checkpoint in saved)
-    if result.diagnosis.outcome != "succeeded" or has_trained:
+    # Resumed at its end, detectnet_v2 still takes one step past it.
+    is_past_its_end = begun_at > (0, 0) and (result.progress.first_epoch or 0) > (job.epochs or math.inf)
+    if result.diagnosis.outcome != "succeeded" or (has_trained and not is_past_its_end):
         return result
     unverified = replace(result, diagnosis=replace(result.diagnosis, verified=False))
     if _had_reached_its_end(run, job):
@@ -156,11 +159,12 @@ def _of_container(catalogue: Catalogue, diagnosis: Diagnosis, running: RunningJo
     """The failure of a client that ended before its container did. Its exit status is not the job's."""
     state, status = running.container_at_exit, running.exit_status() or 0
     was_signalled = 128 < status < 160
-    if state not in ("running", "unreachable") or diagnosis.kind not in (None, "unknown", "docker"):
+    # Any other kind may come from the client's own traceback. One that is retried is the job's.
+    if state not in ("running", "unreachable") or (diagnosis.action == "retry" and not was_signalled):
         return None
     if state == "running" and (not status or was_signalled):
         return failure(catalogue, "interrupted", None if was_signalled else _DETACHED)
-    return replace(failure(catalogue, "engine_lost"), evidence=diagnosis.evidence)
+    return failure(catalogue, "engine_lost")
 
 
 def _with_true_cause(

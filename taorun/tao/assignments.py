@@ -61,6 +61,8 @@ class Parameter:
             yield from gpu_edits(job, tuple(int(str(gpu)) for gpu in value))
             if len(value) > 1 and job.network.framework == "tf1" and not job.held(GPU_COUNTS):
                 yield job.edit("--gpus", len(value))  # it must match the list, and is 1 by default
+        elif self.key == "results":
+            yield job.results_edit(str(value))
         else:
             yield job.edit(self.setting, value)
         for follower in self.followers:

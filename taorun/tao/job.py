@@ -1,6 +1,7 @@
 """A training job: which of its settings are the batch, the results folder and so on, by its network."""
 
 import os
+import posixpath
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -113,7 +114,18 @@ class Job(Settings):
     @property
     def results(self) -> str | None:
         """The results folder, as the job sees it."""
-        return self.text(self.results_setting)
+        value = self.text(self.results_setting)
+        return posixpath.dirname(value) or "." if value and self._results_is_file else value
+
+    def results_edit(self, folder: str | None) -> Edit:
+        """The edit that sends its results to another folder."""
+        setting = self.results_setting or ""
+        name = posixpath.basename(self.text(setting) or "")
+        return self.edit(setting, f"{folder}/{name}" if self._results_is_file else folder)
+
+    @property
+    def _results_is_file(self) -> bool:
+        return self.results_setting == self.network.results_file
 
     @cached_property
     def epochs(self) -> int | None:

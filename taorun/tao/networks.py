@@ -18,6 +18,7 @@ class Network(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     framework: Literal["tf1", "tf2", "pytorch"]
     results: Settings = ()
+    results_file: str | None = None  # one of those that names a file in the folder
     batch: Settings = ()
     default_batch: int | None = None  # where the spec gives none; it goes in the first of `batch`
     batch_unit: str | None = None  # the batch must be a multiple of this

@@ -31,7 +31,7 @@ from tests.diagnose.helpers import OOM, TRACEBACK, scan, steps
     ],
 )
 def test_each_format_of_progress(output, expected):
-    assert scan(output + "\n").progress == Progress(*expected, advances=1, is_partway=ANY)
+    assert scan(output + "\n").progress == Progress(*expected, advances=1, first_epoch=ANY, is_partway=ANY)
 
 
 def test_an_epochs_header_glued_to_the_last_bar_is_followed():
@@ -109,7 +109,9 @@ def test_idle_reads_the_unfinished_line_and_takes_it_back():
 def test_a_burst_ends_at_the_right_place_and_clears_an_alarm():
     epochs = "".join(f"Epoch {epoch}/9\n" + steps(1, 3000) for epoch in range(1, 5))
     scanner = scan(OOM + epochs + "a line of no interest\n" * 9000)
-    assert replace(scanner.progress, advances=0) == Progress(4, 9, 3000, 1.5, is_partway=True)
+    assert replace(scanner.progress, advances=0) == Progress(
+        4, 9, 3000, 1.5, first_epoch=ANY, is_partway=True
+    )
     assert scanner.diagnose(1).kind == "unknown"
 
 

@@ -9,6 +9,7 @@ import subprocess
 
 from tests.real_tao.backends import HERE, TF1
 from tests.rig.cache import locked, unavailable
+from tests.rig.launchers import installed, log_in
 
 SOCKET = os.environ.get("DOCKER_HOST", "/var/run/docker.sock").removeprefix("unix://")
 # Names of the tests' own, so that no image of NVIDIA's on this machine is used or retagged.
@@ -33,6 +34,25 @@ def image_tag():
         if not docker("images", "--quiet", name):
             subprocess.run([_RECIPE, name, backend], check=True, capture_output=True)
     return tag
+
+
+def image():
+    return f"{REGISTRY}/{REPOSITORY}:{image_tag()}"
+
+
+def install_launcher(home, release, networks, socket=SOCKET):
+    """Puts a real `tao` in HOME/bin that runs these networks in the image. Returns the words before them."""
+    tag, launcher = image_tag(), installed(release)
+    launcher.write_command(home / "bin" / "tao", socket, with_gpus=False)
+    log_in(home, [REGISTRY])
+    images = {"dockers": {REPOSITORY: {tag: {"docker_registry": REGISTRY, "tasks": list(networks)}}}}
+    has_groups = "task_group" in launcher.config
+    config = home / (".tao" if has_groups else ".tlt") / "config.json"
+    config.parent.mkdir()
+    config.write_text(
+        json.dumps(launcher.config | ({"task_group": {"model": images}} if has_groups else images))
+    )
+    return "tao model" if has_groups else "tao"
 
 
 def containers_with(variable):

@@ -14,7 +14,6 @@ import psutil
 from tests.real_tao import engine
 from tests.real_tao.backends import INSIDE, TF1
 from tests.real_tao.networks import NETWORKS, SPECS, data_for
-from tests.rig.launchers import installed, log_in
 from tests.standin.scripts import write_executable
 
 KEY = "a-long-model-key"
@@ -141,21 +140,9 @@ class LaunchedExperiment(Experiment):
     """On the host: the real `tao` launcher is on PATH, and starts a real container on the real engine."""
 
     def __init__(self, folder, network, release):
-        tag, launcher = engine.image_tag(), installed(release)
+        self.tao = engine.install_launcher(folder, release, [network])
         self.mounts_file = folder / ".tao_mounts.json"
         super().__init__(folder, network)
-        launcher.write_command(folder / "bin" / "tao", engine.SOCKET, with_gpus=False)
-        log_in(folder, [engine.REGISTRY])
-        image = {
-            "dockers": {engine.REPOSITORY: {tag: {"docker_registry": engine.REGISTRY, "tasks": [network]}}}
-        }
-        has_groups = "task_group" in launcher.config
-        self.tao = "tao model" if has_groups else "tao"
-        config = folder / (".tao" if has_groups else ".tlt") / "config.json"
-        config.parent.mkdir()
-        config.write_text(
-            json.dumps(launcher.config | ({"task_group": {"model": image}} if has_groups else image))
-        )
 
     def inside(self, path):
         return str(Path("/workspace") / Path(path).relative_to(self.work))

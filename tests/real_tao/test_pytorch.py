@@ -4,12 +4,17 @@ import math
 import re
 import socket
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from tests.real_tao.backends import PYTORCH, ROOT, TF1, TF2
 from tests.real_tao.experiment import KEY, TIMEOUT, epochs_of
+from tests.real_tao.selection import for_each
+from tests.rig.terminal import wait_until
+from tests.standin.scripts import write_executable
+from tests.sweeps.cluster import running_cluster
 from tests.user import files_under, kinds
 
 pytestmark = pytest.mark.real_tao
@@ -131,3 +136,65 @@ def test_the_readmes_command_for_later_releases(experiment_with):
         line.replace("SPEC", str(experiment.spec)).replace("RESULTS", str(experiment.work / "other"))
     )
     assert Path(experiment.show()["model"]).is_relative_to(experiment.work / "other")
+
+
+def test_the_last_epoch_unsaved_and_then_a_rerun_that_trains_nothing(experiment_with):
+    experiment = experiment_with("pose_classification")
+    run = experiment.train("train.num_epochs=3 train.checkpoint_interval=2")
+    assert (run["model_epoch"], [score["epoch"] for score in run["attempts"][0]["scores"]]) == (2, [1, 2, 3])
+    assert run["metric"]["last"] == run["attempts"][0]["scores"][1]["value"]
+    assert "the last epoch was not saved" in run["warning"]
+    experiment.take_steps()
+
+    rerun = experiment.train("train.num_epochs=2", options="--set learning_rate=0.5", status=1)
+    assert (kinds(rerun), rerun["model"], experiment.take_steps()) == (["nothing_trained"], None, [])
+    assert f"the checkpoints of run {run['id']}" in experiment.output
+
+
+@matrix
+def test_a_cancel_lets_the_trainer_save_in_mid_epoch(experiment_with):
+    experiment = experiment_with("pose_classification")
+    experiment.cancel_in(3)
+    assert zipfile.is_zipfile(experiment.results / "train" / "model_epoch_002_step_00005.pth")
+
+
+@matrix
+def test_after_a_nan_the_latest_link_leads_to_the_finished_model(experiment_with):
+    experiment = experiment_with("pose_classification")
+    experiment.turn_nan()
+    run = experiment.train()
+    latest = experiment.results / "train" / "pc_model_latest.pth"
+    assert (run["warning"], latest.read_bytes()) == (None, Path(run["model"]).read_bytes())
+
+
+@matrix
+def test_a_job_that_finished_after_a_kill_9_is_not_trained_again(experiment_with):
+    experiment = experiment_with("pose_classification")
+    process = experiment.start(f"exec taorun bash -c 'trap \"\" HUP; {experiment.command} &> log'")
+    experiment.wait_until(lambda: any(experiment.results.rglob("status.json")), process)
+    process.kill()
+    wait_until(lambda: "Execution status" in (experiment.folder / "log").read_text())
+    run = experiment.resume()
+    assert (len(run["attempts"]), run["verified"], run["model_epoch"]) == (1, True, 4)
+
+
+@pytest.mark.slurm
+@for_each("before", ["taorun srun --gpus=2", "srun --gpus=2 taorun", "srun --gpus=2"], "srun --gpus=2 taorun")
+def test_in_a_slurm_step_of_one_task_both_ranks_train(experiment_with, before):
+    experiment = experiment_with("pose_classification")
+    experiment.edit_spec("batch_size: 4", "batch_size: 2")
+    with running_cluster() as cluster:
+        experiment.set_variables(**cluster.env, MASTER_ADDR="127.0.0.1", GLOO_SOCKET_IFNAME="lo")
+        experiment.run(f"{before} {experiment.command} train.num_gpus=2 train.num_epochs=1")
+    ranks = {step["process"] for step in experiment.take_steps()}
+    assert len(ranks) == (2 if "taorun" in before else 1)
+
+
+@matrix
+def test_torchrun_takes_the_port_that_it_is_given(experiment_with):
+    experiment = experiment_with("dino")
+    rank = "torchrun --nnodes=1 --nproc-per-node=1 --no-python printenv MASTER_PORT PET_MASTER_PORT"
+    write_executable(experiment.folder / "bin" / "rtdetr", f"#!/bin/sh\nPYTHONPATH= exec {rank}\n")
+    experiment.run("taorun rtdetr train", status=1)
+    used, given = re.findall(r"^\d+$", experiment.output, re.MULTILINE)
+    assert used == given != "29500"

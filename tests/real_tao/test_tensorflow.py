@@ -128,3 +128,43 @@ def test_faster_rcnns_assertions_are_quoted_with_their_message(experiment_with):
     (attempt,) = experiment.show()["attempts"]
     quoted = " ".join(each["text"] for each in attempt["evidence"])
     assert quoted == "AssertionError: Image channel order can only be bgr, rgb or l, got cmy"
+
+
+@matrix
+def test_detectnets_failed_model_makes_way_and_a_rerun_trains_nothing(experiment_with):
+    experiment = experiment_with("detectnet_v2")
+    experiment.edit_spec("epochs: 4", "epochs: 2")
+    experiment.run_out_of_memory(epoch=2)
+    run = experiment.train()
+    typed, aside = (experiment.results / each / "weights" / "model.tlt" for each in (".", "set-aside-1"))
+    assert run["warning"] is None
+    assert aside.read_bytes() != typed.read_bytes() == Path(run["model"]).read_bytes()
+
+    experiment.run(run["next_time"])
+    finished = experiment.show()
+    experiment.run(run["next_time"])
+    assert not experiment.show()["verified"]
+    assert f"run {finished['id']} had already finished" in experiment.show()["warning"]
+
+
+@matrix
+@pytest.mark.parametrize(
+    "name, setting, beside",
+    [
+        ("classification_tf1", "pretrained_model_path", "batch_size_per_gpu"),
+        ("detectnet_v2", "pretrained_model_file", "num_layers"),
+    ],
+)
+def test_a_wrong_key_is_named_although_tao_says_interrupted(experiment_with, name, setting, beside):
+    experiment = experiment_with(name)
+    (experiment.work / "other.tlt").write_bytes(os.urandom(100_000))
+    experiment.edit_spec(beside, f'{setting}: "{experiment.work}/other.tlt" {beside}')
+    assert kinds(experiment.train(status=1)) == ["wrong_key"]
+    assert "Training was interrupted" in experiment.output
+
+
+def test_so_is_a_mistake_in_the_spec(experiment_with):
+    experiment = experiment_with("detectnet_v2")
+    experiment.edit_spec("output_image_width: 64", "output_image_width: 70")
+    (attempt,) = experiment.train(status=1)["attempts"]
+    assert attempt["kind"] == "spec_error" and "See output_image_width in" in attempt["advice"]

@@ -1,6 +1,8 @@
 /* A test build of libnvidia-ml.so.1. Every call reads its answer afresh from the folder named by
  * TEST_NVML_FOLDER, which holds one value a file. nvml.py writes it. */
 #include <dirent.h>
+#include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -76,7 +78,8 @@ static int copy_text(handle device, const char *name, char *into, unsigned size)
 static int is_alive(unsigned pid) {
     char path[PATH], line[TEXT], *after_name;
     snprintf(path, sizeof path, "/proc/%u/stat", pid);
-    return first_line(path, line) && (after_name = strrchr(line, ')')) && after_name[2] != 'Z';
+    if (!first_line(path, line)) return kill((pid_t)pid, 0) && errno == EPERM; /* hidden from this user */
+    return (after_name = strrchr(line, ')')) && after_name[2] != 'Z';
 }
 
 static void list_processes(handle device, processes *found) {

@@ -116,5 +116,6 @@ def _gpus(text: str) -> list[int] | None:
     if request.startswith("device="):
         if "," in text and not text.startswith('"'):  # the value is CSV, so a list needs its own quotes
             raise EngineError("cannot set both Count and DeviceIDs on device request")
-        return [int(index) for index in request.removeprefix("device=").split(",")]
+        names = request.removeprefix("device=").split(",")
+        return [int(name.removeprefix("GPU-").partition("-")[0]) for name in names]  # a UUID holds its index
     return list(range(int(request)))

@@ -19,6 +19,8 @@ class Machine:
     release: int = 5
     images: int = 64
     seconds_per_step: float = 0.002
+    seconds_to_save_on_interrupt: float = 0  # for detectnet_v2, the one network that saves then
+    host_mib_per_image: int = 0  # of real memory
 
     # Faults that strike during training, from this epoch on, so that earlier ones leave checkpoints.
     from_epoch: int = 1

@@ -112,6 +112,15 @@ class Results:
         elif newest:
             shutil.copyfile(newest, path)
 
+    def rewrite_last_saved(self, seconds: float) -> None:
+        """As a large model is written: a piece at a time."""
+        if self._last_saved and seconds:
+            whole = self._last_saved.read_bytes()
+            with self._last_saved.open("wb", buffering=0) as file:
+                for start in range(0, len(whole), 50):
+                    file.write(whole[start : start + 50])
+                    time.sleep(seconds * 50 / len(whole))
+
     def truncate_last_saved(self) -> None:
         if self._last_saved:
             checkpoints.truncate(self._last_saved)

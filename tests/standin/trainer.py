@@ -43,6 +43,7 @@ class Trainer:
                 return 0
             self._console.log("Training was interrupted.")
             self._save()
+            self._results.rewrite_last_saved(self._machine.seconds_to_save_on_interrupt)
         self._results.save_final_model(self._now)
         if self._network.style == "unet":
             kpi = {self._network.metric: self._score()}
@@ -55,6 +56,7 @@ class Trainer:
         settings = self._settings
         self._report("STARTED", "Starting the stand-in's training job.")
         self._faults.check_start()
+        self._images = b"x" * (self._machine.host_mib_per_image * settings.batch << 20)
         if settings.dali:
             self._console.log(self._network.dali_notice)
         self._console.log(f"Number of images in the training dataset: {self._machine.images}")

@@ -1,12 +1,14 @@
 """Sweeps through submitit: on its local executor always, and on a real Slurm where one starts."""
 
 import json
+import shlex
 import signal
 from dataclasses import replace
 
 import psutil
 import pytest
 
+from tests.rig.nvml import Card, Nvml
 from tests.sweeps.cluster import running_cluster
 from tests.sweeps.sweeping import KEY, by_number, checkpoints, sweep, wait_until, write_sweep
 from tests.user import files_under
@@ -116,3 +118,22 @@ def test_what_slurm_refuses_is_told(cluster, user):
     ended, standings = sweep(user, "--slurm", slurm_sweep(user, "batch_size = [4]", 'partition = "none"'))
     assert (ended.returncode, user.stage.calls()) == (1, [])
     assert "nvalid partition" in standings["reason"]
+
+
+@pytest.mark.slurm
+def test_a_container_trains_on_the_gpu_that_slurm_gave_and_the_launcher_is_refused(
+    cluster, user_with, tmp_path
+):
+    user = user_with(gpus=2)
+    cluster.admit(user)
+    user.env |= Nvml(tmp_path / "nvml", [Card(), Card()]).env
+    job = user.stage.write_experiment("yolo_v4", epochs=1).words
+    cluster.ask("sbatch", "--gpus=1", "--output=/dev/null", "--wrap=sleep 600")
+    wait_until(lambda: cluster.jobs("--states=R"))
+
+    refused = user.paste(shlex.join(["srun", "--gpus=1", "taorun", *job]))
+    assert (refused.returncode, user.stage.calls()) == (2, [])
+    assert "Slurm has given this job only some" in refused.stderr
+
+    done = user.paste(shlex.join(["srun", "--gpus=1", "taorun", *user.stage.docker_run(), *job]))
+    assert (done.returncode, user.settings("gpus")) == (0, [[1]]), done.stderr

@@ -78,3 +78,9 @@ def test_epochs_in_the_tutorials(tmp_path, row):
         pytest.skip("its tutorials count in steps")
     [edit] = assign(job, ["epochs=977"]).edits
     assert "epoch" in edit.setting and "warmup" not in edit.setting
+
+
+def test_before_release_5_faster_rcnns_results_lie_beside_its_output_model(tmp_path):
+    job = job_with(tmp_path, "faster_rcnn", 'training_config { output_model: "/out/a.tlt" }', "spec.txt")
+    moved = assign(job, ["results=/out/trial-1"])
+    assert (job.results, moved.text("training_config.output_model")) == ("/out", "/out/trial-1/a.tlt")

@@ -102,7 +102,7 @@ def test_a_retry_with_nothing_left_to_train_says_that_the_model_has_no_score(use
     run = user.show()
     assert (done.returncode, run["verified"], run["model_epoch"], run["next_time"]) == (0, False, 3, None)
     assert "the last attempt trained nothing" in done.stderr
-    assert "the model, of epoch 3, was never scored; that score is of epoch 2" in done.stderr
+    assert "the model, of epoch 3, was not scored; that score is of epoch 2" in done.stderr
     assert not (user.records / "memory").exists()
 
 
@@ -176,3 +176,17 @@ def test_resume_of_a_run_that_was_cancelled_after_its_last_checkpoint_finishes_i
     assert user.finish(process).returncode == 143
     assert user.run("resume").returncode == 0
     assert (user.show()["verified"], user.show()["model_epoch"]) == (False, 3)
+
+
+def test_one_step_past_the_end_is_no_training(user):
+    (user.stage.folder / "out").mkdir()
+    (user.stage.folder / "out" / "model.step-12.ckzip").write_text("weights")
+    write_job(
+        user,
+        """
+        say("epoch = 3.0, loss = 0.1, step = 13\\nDetectNet_v2 training job complete.\\n")
+        open("out/model.step-13.ckzip", "w").write("weights")
+        """,
+        "detectnet_v2",
+    )
+    assert (user.run("detectnet_v2", *JOB[1:]).returncode, kinds(user.show())) == (1, ["nothing_trained"])

@@ -3,7 +3,7 @@
 import functools
 
 ATTENTION_MODULE = "nvidia_tao_pytorch.cv.deformable_detr.model.ops.modules"
-ON_THE_CPU = {"accelerator": "cpu", "devices": 1, "precision": "32-true", "sync_batchnorm": False}
+ON_THE_CPU = {"accelerator": "cpu", "precision": "32-true", "sync_batchnorm": False}
 
 
 def patch_trainer(trainer_class):
@@ -11,7 +11,8 @@ def patch_trainer(trainer_class):
 
     @functools.wraps(init)
     def init_on_the_cpu(self, **options):
-        init(self, **options | ON_THE_CPU)
+        ranks = len(options["devices"]) if isinstance(options.get("devices"), list) else 1
+        init(self, **options | ON_THE_CPU | {"devices": ranks})
 
     trainer_class.__init__ = init_on_the_cpu
 
