@@ -70,7 +70,7 @@ class History(RuleBasedStateMachine):
         self.world.clock += hours * 3600 * 10**9
 
     @precondition(lambda self: self.run.outcome in ("cancelled", "lost", "stopped", "gave_up"))
-    @rule(epochs=st.integers(1, EPOCHS))
+    @rule(epochs=st.integers(0, EPOCHS))
     def another_run_trains_there(self, epochs):
         attempt = Attempt(setup=Setup(found=tuple(self.listing(RESULTS).stamps)))
         self.world.train(self.job, "later", epochs=epochs)
