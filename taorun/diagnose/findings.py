@@ -31,7 +31,7 @@ class ScanState:
     findings: dict[tuple[str, Role], Finding] = field(default_factory=dict)  # one a signature, in line order
     success: Evidence | None = None  # the line in which the job says that it finished
     steps_at_success: int = 0
-    has_trained: bool = False  # a training said that it finished, whatever ran after it
+    said_finished: bool = False  # a training did, whatever ran after it
     pass_line: int = 0  # of TAO's PASS, which says no more than an exit status of 0
     line: int = 1  # the number of the next line
     tail: bytes = b""  # the last few kilobytes of output
@@ -139,7 +139,7 @@ class ScanState:
         if "passed" in markers:
             self.pass_line = self.line
         if markers & {"success", "last_step"} and self.tracker.steps:
-            self.has_trained = self.tracker.last_epoch_done = True
+            self.said_finished = self.tracker.last_epoch_done = True
         if "success" in markers or (markers & {"other_success", "last_step"} and not self.tracker.steps):
             self.success = Evidence(self.line, quote(without_bar(line)))
             self.steps_at_success = self.tracker.steps

@@ -78,12 +78,12 @@ class Scanner:
         return self._state.tracker.steps > 0 or self._state.tracker.loss is not None
 
     @property
-    def has_trained(self) -> bool:
+    def said_finished(self) -> bool:
         """Whether a training has said that it finished, even if another command has run since."""
-        return self._state.has_trained
+        return self._state.said_finished
 
     @property
-    def has_saved(self) -> bool:
+    def has_succeeded(self) -> bool:
         """Whether a training has stepped, and then said that it finished with all saved."""
         return self._state.said_success() and self._state.steps_at_success > 0
 

@@ -63,10 +63,11 @@ def _shows_failure(
         return False
     if ended:  # but the log may go on with a crash, or with the next command
         end_line = max(state.success.line if state.success else 0, state.pass_line)
-        return any(
-            each.role in FATAL_ROLES and each.line > end_line and not state.steps_since(each)
-            for each in recent
+        later = [each for each in recent if each.line > end_line and not state.steps_since(each)]
+        is_clean_up = success_line and all(
+            each.kind in CLEAN_UP_KINDS and each.role is not Role.BUG for each in later
         )
+        return not is_clean_up and any(each.role in FATAL_ROLES for each in later)
     # With nothing else to go by, a log that ends on an error or an alarm ended because of it.
     return any(
         each.role is not Role.HINT and state.steps_since(each) <= (2 if each.role in FATAL_ROLES else 0)

@@ -35,7 +35,7 @@ class Origin(Supervisor, frozen=True):
     env: dict[str, str] = {}
     checks: dict[str, str] = {}  # a check value for each secret
     engine: tuple[str, ...] = field(default=("docker",), name="docker")  # the words that reach it
-    newest_checkpoint_ns: int = 0  # read from older records only, which list no files
+    newest_checkpoint_ns: int | None = None  # in older records only, which list no files
 
 
 class Change(Struct, frozen=True):
@@ -165,6 +165,7 @@ class AttemptProgressed(Event, frozen=True, tag="attempt_progressed", omit_defau
     epochs: int | None = None
     expected_end: str | None = None
     assessment: Assessment | None = field(default=None, name="state")
+    setup: Setup | None = None  # internal, as `state` is
 
 
 class FilesWritten(Event, frozen=True, tag="files_written"):

@@ -110,7 +110,8 @@ class Store:
             return
         try:
             is_free = take_lock(fd)
-            holders = os.pread(fd, _ID_WIDTH * _MOST_HOLDERS, 0).decode(errors="replace").split()
+            written = os.pread(fd, _ID_WIDTH * _MOST_HOLDERS, 0).decode(errors="replace")
+            holders = written.replace("\0", " ").split()  # a power cut can leave zeros
             holder = holders[0] if holders else ""
             if not is_free:
                 raise UsageError(

@@ -35,8 +35,9 @@ class Result:
     finite_steps: Mapping[int, int] = field(default_factory=dict)  # by epoch, the last with a finite loss
     has_stepped: bool = False
     is_unheard: bool = False  # its output went where taorun cannot read it
-    has_trained: bool = False  # it said that training finished, true or not
-    has_later_commands: bool = False  # in its script
+    said_finished: bool = False  # true or not
+    has_earlier_commands: bool = False  # in its script
+    has_later_commands: bool = False
     start_failed: bool = False  # set by `blame_checkpoint`
     leftovers: tuple[str, ...] = ()
     note: str | None = None  # why an attempt that trained nothing is a success all the same
@@ -60,7 +61,7 @@ def assess(run: Run, job: Job, result: Result, folders: Folders, crowded: tuple[
         has_stepped=result.has_stepped,
         is_partway=result.progress.is_partway,
         start_failed=result.start_failed,
-        failed_after_training=result.has_trained and may_be_later_command,
+        failed_after_training=result.said_finished and may_be_later_command,
         crowded=crowded,
         note=result.note,
         leftovers=result.leftovers,

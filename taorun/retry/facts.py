@@ -25,5 +25,6 @@ class Facts:
     folders: Folders = field(default_factory=dict)
     fresh_folder: str | None = None  # a name that is not in use
     uncopyable: frozenset[str] = frozenset()  # the paths of checkpoints that could not be copied there
+    script_removes_files: bool = False  # before the first attempt, so what is there now may be gone
 
     limits: Limits = field(default_factory=dict)  # remembered from a run of the same model

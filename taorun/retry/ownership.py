@@ -34,8 +34,9 @@ def written_by(attempt: Attempt, after: Listing | None) -> frozenset[str]:
 def written_unwatched(attempt: Attempt, now: Listing | None, later: Sequence[Run]) -> frozenset[str]:
     """The same for one that outlived its supervisor. It is gone from the folder before a later run starts."""
     stamps = written_by(attempt, now)
-    for other in (each for run in later for each in run.attempts[:1]):
-        stamps = stamps.intersection(other.setup.found or ())
+    for run in later:
+        there = [each for each in run.attempts if each.results_dir == attempt.results_dir]
+        stamps = stamps.intersection(there[-1].setup.found or ()) if there else stamps
     return stamps.difference(*(run.written for run in later))
 
 
@@ -70,7 +71,7 @@ def own_model(run: Run, job: Job, folders: Folders) -> Model | None:
     # A failed attempt may have left a model too, so only the last one's counts.
     named = [each for each in listing.models if each.stamp in wrote and _is_final_model(job, each.name)]
     if named:
-        return Model(start.results, max(named, key=lambda each: each.written_ns).name)
+        return Model(start.results, min(named, key=_as_trainings_own).name)
     own = [each for each in own_checkpoints(run, folders, start.results) if each.is_trained]
     if job.is_true(job.network.keeps_only_best) and (best := [each for each in own if "_best_" in each.name]):
         return Model(start.results, best[-1].name, best[-1].epoch)
@@ -85,6 +86,11 @@ def _is_final_model(job: Job, name: str) -> bool:
     path = PurePosixPath("/", name)
     is_called_so = job.text("-n") in (None, path.stem)
     return is_called_so and any(path.match(f"/{pattern}") for pattern in job.network.model)
+
+
+def _as_trainings_own(model: Entry) -> tuple[bool, int]:
+    """Sorts TAO's default name first, and then by age: a script's later commands write there too."""
+    return PurePosixPath(model.name).stem != "model", model.written_ns
 
 
 def _whole_epochs(run: Run, checkpoint: Checkpoint) -> int | None:

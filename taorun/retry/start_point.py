@@ -48,6 +48,8 @@ def typed_start_point(job: Job, folders: Folders) -> StartPoint:
 def first_start_point(run: Run, job: Job, facts: Facts, plan: Plan) -> StartPoint:
     """Where a first attempt starts: as typed, unless the changes of --reuse would overwrite what is there."""
     typed, listing = typed_start_point(job, facts.folders), facts.folders.get(job.results)
+    if facts.script_removes_files:
+        return typed
     if typed.checkpoint is None and (found := found_by_itself(job, listing)):
         typed = StartPoint(job.results, "resume", found)
     if plan == job.plan or not (listing and listing.checkpoints):

@@ -74,6 +74,7 @@ class RuntimeInfo:
     overrides_exit_status: bool = False  # a 0 may be that of a later command
     has_shell: bool = False  # which sets variables that taorun cannot see
     has_earlier_commands: bool = False
+    removes_files: bool = False  # one of those does, perhaps the results
     has_later_commands: bool = False  # such as an export; `tee` does not count
     output_files: tuple[OutputFile, ...] = ()
 

@@ -67,6 +67,7 @@ class RunningJob:
 
     def __init__(self, launch: Launch, console: Console, listen: Callable[[int, bytes], None]) -> None:
         self._command, self._state, self._console = launch.command, launch.state, console
+        self.has_later_commands = launch.command.info.has_later_commands
         self.leftovers: list[str] = []  # what would not end
         self.container_at_exit: State | None = None  # how its client left it, on ending by itself
         self.child = Child(
@@ -159,10 +160,14 @@ class RunningJob:
         patience = _TIME_TO_SAVE
         if trainers := self._trainers():
             trainers.interrupt()
-            self._relay_until(trainers.have_ended, _TIME_TO_SAVE, every=0.25)
-            self._relay_until(lambda: not is_saving() or trainers.have_ended(), _LONGEST_SAVE, every=0.25)
+            due = time.monotonic() + _TIME_TO_SAVE
+            self._relay_until(
+                lambda: (not is_saving() and time.monotonic() > due) or trainers.have_ended(),
+                _TIME_TO_SAVE + _LONGEST_SAVE,
+                every=0.25,
+            )
             patience = _TIME_TO_EXIT
-            if not self._command.info.has_later_commands:
+            if not self.has_later_commands:
                 self.wait_for_exit(_TIME_TO_EXIT)
         if self._state and self._state.exec_has_returned():
             self.wait_for_exit(TIME_TO_SHOW_CONTAINER)  # Ctrl-C would keep the launcher from tidying up

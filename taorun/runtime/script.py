@@ -13,6 +13,7 @@ from taorun.runtime.containers import ENGINE_VARIABLE
 from taorun.runtime.shell import ASSIGNMENT, SHELLS, Token, expand, respell, simple_commands, tokens_of
 from taorun.tao.site import Site, is_unresolved
 
+_SKIP = ": "  # in front of a command
 _PIPES = {"|", "|&"}
 
 
@@ -83,6 +84,7 @@ class Script(Runtime):
                 *self.engine_variables,
             ),
             has_earlier_commands=info.has_earlier_commands or does_work,
+            removes_files=info.removes_files or self.head_for_rerun.count(_SKIP) > self.head.count(_SKIP),
             has_later_commands=info.has_later_commands or bool(operators - _PIPES),
             overrides_exit_status=info.overrides_exit_status or bool(operators - {"&&"}),
             output_files=(*info.output_files, *self.output_files),
@@ -157,5 +159,5 @@ def _make_repeatable(tokens: Sequence[Token], words: Sequence[str], site: Site) 
     operands = [word for word in words[1:] if not word.startswith("-")]
     lasts = any(is_unresolved(word) or not word.startswith("/") or site.to_host(word) for word in operands)
     if program in ("rm", "rmdir", "mv") and lasts:
-        return tokens[0].start, ": "
+        return tokens[0].start, _SKIP
     return None

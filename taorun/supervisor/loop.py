@@ -25,7 +25,7 @@ def supervise(request: RunRequest, listeners: Sequence[Listener] = ()) -> Run:
     """
     with open_run(request, listeners) as context:
         while True:
-            match decide(context.run, request.job, _observe(context), request.options):
+            match decide(context.run, context.job, _observe(context), request.options):
                 case Start() as start:
                     run_attempt(context, start)
                 case Wait() as wait:
@@ -47,6 +47,7 @@ def _observe(context: Context) -> Facts:
         folders=folders,
         fresh_folder=new_subfolder(context.job, "retry", len(context.run.attempts) + 1, taken),
         uncopyable=context.uncopyable,
+        script_removes_files=context.request.command.info.removes_files,
         limits=recall_limits(context).too_much,
     )
 

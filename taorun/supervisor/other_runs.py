@@ -11,7 +11,7 @@ from taorun.retry.ownership import intruders
 from taorun.retry.start_point import typed_start_point
 from taorun.supervisor.context import Context
 from taorun.supervisor.kept_spec import kept_spec
-from taorun.tao.checkpoints import found_by_itself
+from taorun.tao.checkpoints import Listing, found_by_itself
 from taorun.tao.disk import describe
 
 
@@ -39,7 +39,8 @@ def warning_of_others(context: Context) -> str | None:
     whose = _name_writers(context, foreign)
     if not is_first:
         return f"{whose} has written to {folder} since; this run leaves those files alone"
-    start = typed_start_point(job, folders).checkpoint or found_by_itself(job, listing)
+    found = None if context.request.command.info.removes_files else found_by_itself(job, listing)
+    start = typed_start_point(job, folders).checkpoint or found
     fate = (
         f"continue from {context.host_path(start.path)}" if start else "overwrite those that it names alike"
     )
@@ -51,14 +52,20 @@ def warning_of_others(context: Context) -> str | None:
 
 def finished_by(context: Context) -> Run | None:
     """The run that last trained in the folder, if it finished this very job."""
-    ours, start = context.journal.recorded, context.run.attempts[-1].setup.start_point
     trainers = (
         run for run in earlier_runs(context) if any(each.assessment.has_stepped for each in run.attempts)
     )
     if (other := next(trainers, None)) is None or other.outcome != "succeeded":
         return None
-    is_its_checkpoint = not (start.checkpoint and other.written) or start.checkpoint.stamp in other.written
-    return other if is_its_checkpoint and _what_was_asked(other) == _what_was_asked(ours) else None
+    start = context.run.attempts[-1].setup.start_point
+    if start.checkpoint:
+        has_its_results = start.checkpoint.stamp in other.written
+    else:
+        has_its_results = not other.written.isdisjoint(
+            (context.list_folder(start.results) or Listing()).stamps
+        )
+    is_same_job = _what_was_asked(other) == _what_was_asked(context.journal.recorded)
+    return other if has_its_results and is_same_job else None
 
 
 def name_of(run: Run) -> str:

@@ -13,7 +13,8 @@ _NUMBER = re.compile(rb"[\s\d]+")
 _NO_COUNT = re.compile(
     rb"\d+[-/]\d+[-/]\d+|\d+(:\d+)+([.,]\d+)?|\d+\.\d+(?![\d%])|\d{10,}|\d+ ?(m?s|sec\w*|min\w*|h|hours?)\b"
 )
-_COMPLAINT = re.compile(rb"(?i)warn|error|wait|stall|retry|attempt|time.?out|heartbeat")
+_COMPLAINT = re.compile(rb"(?i)warn|error|\bwait|\bstall|retry|attempt|time.?out|heartbeat")
+_FRACTION = re.compile(rb"(?<![\d/])(\d+)(?: ?/ ?| of )(\d+)(?![\d/])")
 
 
 class Output:
@@ -29,7 +30,8 @@ class Output:
         self._paused: set[object] = set()
         self._open_stream: object = None  # the one whose line the log ends in
         self._last_words = b""
-        self._heard: dict[int, list[int]] = {}  # the counts in each line, by its other text
+        self._heard: dict[int, list[int]] = {}  # the highest counts in each line, by its other text
+        self._completed: set[int] = set()
 
     def add(self, stream: object, data: bytes) -> None:
         """Takes a chunk. Streams are joined at line ends, so that none cuts another's message in two."""
@@ -64,14 +66,19 @@ class Output:
         words, self._last_words = self._last_words, b""
         if not words:
             return False
-        if not (self.scanner.progress.advances or self.scanner.fatal):  # its progress may be in any form
-            return self.diagnose(1).kind != "collective_stall"
         line = b"".join(words.strip().splitlines()[-1:])[-200:]
+        if not (self.scanner.progress.advances or self.scanner.fatal or _COMPLAINT.search(line)):
+            return self.diagnose(1).kind != "collective_stall"  # its progress may be in any form
         gist, counts = hash(_NUMBER.sub(b"", line)), _counts_in(line)
-        before = self._heard.get(gist)
-        if before is not None or len(self._heard) < _MOST_REMEMBERED:
+        highest = self._heard.get(gist)
+        # A count that had reached its total begins again with the next data set.
+        begins_again = highest is not None and counts < highest and gist in self._completed
+        is_new = highest is None or counts > highest or begins_again
+        if is_new and (highest is not None or len(self._heard) < _MOST_REMEMBERED):
             self._heard[gist] = counts
-        return before is None or counts > before
+            is_complete = (fraction := _FRACTION.search(line)) and fraction[1] == fraction[2]
+            (self._completed.add if is_complete else self._completed.discard)(gist)
+        return is_new
 
     def take_scores(self) -> list[Score]:
         lines = self.scanner.take_scored_lines()
@@ -114,4 +121,5 @@ class Output:
 
 
 def _counts_in(line: bytes) -> list[int]:
-    return [] if _COMPLAINT.search(line) else list(map(int, re.findall(rb"\d+", _NO_COUNT.sub(b"", line))))
+    is_complaint = _COMPLAINT.search(line) and not _FRACTION.search(line)
+    return [] if is_complaint else list(map(int, re.findall(rb"\d+", _NO_COUNT.sub(b"", line))))

@@ -4,6 +4,8 @@ import math
 import time
 from datetime import datetime, timedelta, timezone
 
+from msgspec import structs
+
 from taorun.diagnose import Progress
 from taorun.journal.events import AttemptProgressed, MachineSeen, Sampled, Scored
 from taorun.journal.file import timestamp
@@ -41,6 +43,7 @@ class Recorder:
             for runtime in self._context.request.command.runtimes:
                 if image := runtime.image_in_log(data):
                     self._context.journal.record(MachineSeen({"image": image}))
+                    self._list_folder_at_last()
         self._heard += len(data)
 
     def record(self, activity: Activity, container: Container | None, *, is_last: bool = False) -> None:
@@ -65,6 +68,13 @@ class Recorder:
                 _status_line(attempt.number, progress, gpu_mib, self._expected_end)
             )
         self._context.note_nvml_troubles()
+
+    def _list_folder_at_last(self) -> None:
+        """A folder that only root can read takes the image to list. The job has not started yet."""
+        setup = self._context.run.attempts[-1].setup
+        if setup.found is None and (listing := self._context.list_folder(setup.start_point.results)):
+            found = tuple(sorted(listing.stamps))
+            self._context.journal.record(AttemptProgressed(setup=structs.replace(setup, found=found)))
 
     def _estimate_end(self, epoch: int | None, epochs: int | None, now: float) -> None:
         if epoch is None or epoch == self._epoch:

@@ -14,7 +14,7 @@ from taorun.journal.writer import Journal
 from taorun.masking import PLACEHOLDER, Masker, Secret, check_value
 from taorun.options import Options
 from taorun.runtime.base import runtimes
-from taorun.supervisor.kept_spec import heeds_edits, kept_spec
+from taorun.supervisor.kept_spec import heeds_edits, is_kept_spec, kept_spec
 from taorun.supervisor.leftovers import end_leftovers
 from taorun.supervisor.request import RunRequest
 from taorun.tao.secrets import MODEL_KEY, variable_secrets
@@ -79,6 +79,11 @@ def _with_its_own_spec(run: Run, request: RunRequest, ask_secret: Callable[[str]
     ]
     asked = tuple(_ask_secrets(run, lacking, ask_secret))
     spec = masker.restore_file(Masker(asked).restore_file(kept))
+    if not is_kept_spec(run, spec):
+        raise UsageError(
+            f"{request.command.job.spec_path} has changed since run {run.id} began, and the record's copy "
+            f"lacks its secrets; make it read as {run.folder / 'spec'} does again, with the secrets in place"
+        )
     return replace(request, secrets=(*request.secrets, *asked), kept_spec=spec)
 
 

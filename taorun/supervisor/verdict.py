@@ -7,6 +7,7 @@ ended. `require_training` then holds a success against the steps that it took an
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from taorun.diagnose import Catalogue, Diagnosis, Scanner
 from taorun.journal.state import Run
@@ -52,7 +53,7 @@ def judge_attempt(
     if ending == "fatal":
         return activity.output.diagnose(exit_status or 1)
     diagnosis = _of_output(activity, exit_status)
-    if has_finished(activity, exit_status):
+    if has_finished(activity, exit_status) and not (ending == "hang" and running.has_later_commands):
         return diagnosis
     if ending == "hang":  # even after its last step, since it has not saved that epoch
         return diagnosis if diagnosis.kind not in (None, "unknown") else failure(catalogue, "hang")
@@ -72,7 +73,7 @@ def judge_attempt(
 
 def has_finished(activity: Activity, exit_status: int | None) -> bool:
     """Whether it has trained, and then said that it finished. A later hang or cancel does not undo that."""
-    has_said_so = activity.output.scanner.has_saved or (activity.status.finished and activity.has_stepped)
+    has_said_so = activity.output.scanner.has_succeeded or (activity.status.finished and activity.has_stepped)
     is_sound = (
         not activity.status.was_interrupted and _of_output(activity, exit_status).outcome == "succeeded"
     )
@@ -86,14 +87,7 @@ def require_training(
 
     `finished_by` is a run that has already finished the same job in this folder.
     """
-    last = run.attempts[-1]
-    start = last.setup.start_point
-    begun_at = start.checkpoint.order if start.checkpoint and start.start == "resume" else (0, 0)
-    saved = (each for each in checkpoints_in(folders, start.results) if each.stamp in (last.wrote or ()))
-    has_trained = result.has_stepped or any(checkpoint.order > begun_at for checkpoint in saved)
-    # Resumed at its end, detectnet_v2 still takes one step past it.
-    is_past_its_end = begun_at > (0, 0) and (result.progress.first_epoch or 0) > (job.epochs or math.inf)
-    if result.diagnosis.outcome != "succeeded" or (has_trained and not is_past_its_end):
+    if result.diagnosis.outcome != "succeeded" or _took_a_step(run, job, result, folders):
         return result
     unverified = replace(result, diagnosis=replace(result.diagnosis, verified=False))
     if _had_reached_its_end(run, job):
@@ -103,36 +97,29 @@ def require_training(
         model = f"; its model is {finished_by.model}" if finished_by.model else ""
         note = f"nothing was trained: run {finished_by.id} had already finished this job here{model}."
         return replace(unverified, note=note)
-    # Neither the steps nor the checkpoints of a network that taorun does not know may look as it expects.
-    is_known = job.network.name in known_networks() or start.checkpoint is not None
-    would_show = not result.is_unheard or (job.network.checkpoint and folders.get(start.results))
-    return (
-        replace(result, diagnosis=failure(catalogue, "nothing_trained"))
-        if is_known and would_show
-        else unverified
-    )
+    if _steps_would_show(run, job, result, folders):
+        return replace(result, diagnosis=failure(catalogue, "nothing_trained"))
+    return unverified
 
 
 def require_kept_results(catalogue: Catalogue, job: Job, info: RuntimeInfo, result: Result) -> Result:
     """The result, as a failure if the model went with its container."""
-    is_lost = job.site.in_container and not (
-        info.keeps_container or info.has_later_commands or job.site.trouble
+    results, site = job.results or "", job.site
+    may_be_kept = not site.in_container or info.keeps_container or info.has_later_commands or site.trouble
+    if result.diagnosis.outcome != "succeeded" or may_be_kept or results[:1] != "/" or is_unresolved(results):
+        return result
+    below = [each for each in site.mounts or () if PurePosixPath(each.destination).is_relative_to(results)]
+    return (
+        result
+        if below or site.mount_of(results)
+        else replace(result, diagnosis=failure(catalogue, "model_lost"))
     )
-    is_known = job.results is not None and job.results.startswith("/") and not is_unresolved(job.results)
-    if (
-        result.diagnosis.outcome == "succeeded"
-        and is_lost
-        and is_known
-        and not job.site.mount_of(job.results or "")
-    ):
-        return replace(result, diagnosis=failure(catalogue, "model_lost"))
-    return result
 
 
-def finished_unwatched(status: Status, *, has_trained: bool) -> bool:
+def finished_unwatched(status: Status, *, has_stepped: bool) -> bool:
     """Whether an attempt that outlived its supervisor trained to its end."""
     # The end of a later run in the same folder is not this attempt's.
-    return has_trained and status.finished and not (status.was_restarted or status.was_interrupted)
+    return has_stepped and status.finished and not (status.was_restarted or status.was_interrupted)
 
 
 def judge_other_command(output: Output, exit_status: int | None, *, asks_for_help: bool) -> Diagnosis:
@@ -201,6 +188,32 @@ def _kernel_killed_it(job: Job, activity: Activity, running: RunningJob) -> bool
     # The count may be of a stranger's death, so an error of the job's own is the better explanation.
     has_killed = activity.memory.has_killed(in_own_group=not job.site.in_container)
     return bool(has_killed) and not activity.output.scanner.has_raised
+
+
+def _took_a_step(run: Run, job: Job, result: Result, folders: Folders) -> bool:
+    # Resumed at its end, detectnet_v2 still takes one step past it.
+    if (result.progress.first_epoch or 0) > (job.epochs or math.inf):
+        return False
+    # An earlier command of a script may have copied a checkpoint there.
+    return result.has_stepped or (_saved_a_later_checkpoint(run, folders) and not result.has_earlier_commands)
+
+
+def _steps_would_show(run: Run, job: Job, result: Result, folders: Folders) -> bool:
+    """False where taorun does not know what this network prints and saves, or could see neither."""
+    start = run.attempts[-1].setup.start_point
+    is_known = start.checkpoint is not None or (
+        job.network.name in known_networks() and job.network.checkpoint
+    )
+    saved_nothing = folders.get(start.results) is not None and not _saved_a_later_checkpoint(run, folders)
+    return bool(is_known) and (saved_nothing or not result.is_unheard)
+
+
+def _saved_a_later_checkpoint(run: Run, folders: Folders) -> bool:
+    last = run.attempts[-1]
+    start = last.setup.start_point
+    begun_at = start.checkpoint.order if start.checkpoint and start.start == "resume" else (0, 0)
+    present = checkpoints_in(folders, start.results)
+    return any(each.stamp in (last.wrote or ()) and each.order > begun_at for each in present)
 
 
 def _had_reached_its_end(run: Run, job: Job) -> bool:

@@ -10,7 +10,7 @@ from taorun.supervisor.activity import Activity
 from taorun.supervisor.context import Context
 from taorun.supervisor.gpu_watch import GpuWatch
 from taorun.supervisor.hang_detector import HangDetector
-from taorun.supervisor.kept_spec import note_edit_at_start
+from taorun.supervisor.kept_spec import watch_spec_at_start
 from taorun.supervisor.output import Output
 from taorun.supervisor.recorder import Recorder
 from taorun.supervisor.verdict import failure, has_finished, judge_attempt
@@ -40,8 +40,12 @@ def watch(context: Context, job: Job, launch: Launch, gpus: GpuWatch, log: Log |
         if ending != "exit":
             context.note(f"{_WHY_ENDED[ending]}; ending it")
         # A stuck job gets no Ctrl-C: it would only save a checkpoint of its broken state.
-        if ending in ("cancel", "time") and not _interrupt(context, running, activity):
-            ending = "exit"
+        if ending in ("cancel", "time"):
+            if _finishes_in_time(running, activity):
+                ending = "exit"
+                running.wait_for_exit()
+            else:
+                running.interrupt(activity.is_saving)
         exit_status = None if ending in ("cancel", "time") else running.exit_status()
         if not running.has_exited():
             output.stop_scanning()
@@ -57,34 +61,34 @@ def watch(context: Context, job: Job, launch: Launch, gpus: GpuWatch, log: Log |
         output.scanner.finite_steps,
         has_stepped=activity.has_stepped,
         is_unheard=activity.is_unheard,
-        has_trained=output.scanner.has_trained or (activity.status.finished and activity.has_stepped),
+        said_finished=output.scanner.said_finished or (activity.status.finished and activity.has_stepped),
+        has_earlier_commands=launch.command.info.has_earlier_commands,
         has_later_commands=launch.command.info.has_later_commands,
         leftovers=tuple(running.leftovers),
     )
 
 
-def _interrupt(context: Context, running: RunningJob, activity: Activity) -> bool:
-    """Lets the job save and stop. False where it had finished, and was only left to exit."""
+def _finishes_in_time(running: RunningJob, activity: Activity) -> bool:
+    """Waits for a checkpoint under way, and returns whether the job has then nothing left to do but exit."""
     running.wait_for_save(activity.is_saving)
     running.relay.drain()
     activity.read_files()
     activity.output.finish()
-    has_more_to_do = context.request.command.info.has_later_commands and not running.has_exited()
-    if has_more_to_do or not has_finished(activity, running.exit_status()):
-        running.interrupt(activity.is_saving)
-        return True
-    running.wait_for_exit()
-    return False
+    has_more_to_do = running.has_later_commands and not running.has_exited()
+    return has_finished(activity, running.exit_status()) and not has_more_to_do
 
 
 def _follow(context: Context, running: RunningJob, activity: Activity, recorder: Recorder) -> Ending:
     """Relays the job's output and looks at it once a tick, until it exits or has to be ended."""
     detector = HangDetector(context.request.options.grace, context.request.options.hang_timeout)
     began = last_tick = time.monotonic()
-    has_failed_to_look = False
+    has_failed_to_look, is_starting = False, True
     while True:
         # Many jobs die in their first seconds. Later, looking less often costs less.
         running.relay.run(_FIRST_TICKS if last_tick - began < _FIRST_SECONDS else _TICK)
+        if is_starting:
+            watch_spec_at_start(context)
+            is_starting = not activity.has_stepped
         if context.console.signals.cancelled_by:
             return "cancel"
         if running.has_exited():
@@ -98,8 +102,6 @@ def _follow(context: Context, running: RunningJob, activity: Activity, recorder:
             running.kill_idle_container()
             signs, container = activity.signs_of_life(running, seconds), running.container()
             recorder.record(activity, container)
-            if not activity.has_stepped:
-                note_edit_at_start(context)
             if ending := detector.tick(seconds, signs):
                 if not (container and container.is_paused()):
                     return ending

@@ -71,6 +71,7 @@ class Status:
         self.steps = 0  # records that show training going on
         self.losses: dict[int, float] = {}  # by epoch
         self._reader, self._epochs = reader, epochs
+        self._starts: set[str] = set()
         self._scores: list[Score] = []
         self._last_score: float | None = None
 
@@ -86,9 +87,10 @@ class Status:
     def _add(self, record: StatusRecord) -> None:
         status, message = record.status, record.message.lower()
         self.records += 1
+        if status == "STARTED":
+            self._start(message)
         self.steps += record.shows_step
         self.was_interrupted |= status == "FAILURE" and "interrupted" in message
-        self.was_restarted |= status == "STARTED" and self.steps > 0
         self.was_retrained |= self.was_restarted and record.shows_step
         self.error = record.error or self.error
         # Evaluation during training reports SUCCESS too, and so do a script's other commands.
@@ -103,6 +105,14 @@ class Status:
                 self.losses[epoch] = float(record.graphical["loss"])
         if score := record.score:
             self._add_score(replace(score, epoch=epoch), is_validation="metrics generated" in message)
+
+    def _start(self, message: str) -> None:
+        """One training announces several stages, but each only once."""
+        is_new_training = "train" in message and message in self._starts
+        self.was_restarted |= is_new_training or self.steps > 0
+        if is_new_training:  # what came before was another's, as in a folder that a script has copied
+            self.steps, self.losses, self._scores, self._starts = 0, {}, [], set()
+        self._starts.add(message)
 
     def _epoch_of(self, record: StatusRecord) -> int | None:
         """Counted from 1. Lightning's records count from 0, as their last epoch shows."""

@@ -79,7 +79,7 @@ def one_run(seed, number):
 
 
 def _strike(experiment, taorun, blow, luck):
-    """Counts from a milestone, so that blows spread over start-up, steps and saves however slow the machine."""
+    """Counts from a milestone, so that blows spread over start-up, steps and saves on any machine."""
     steps, awaited = experiment.work / "steps", luck.choice([0, 0, *range(1, 2 * EPOCHS + 1)])
     while taorun.poll() is None and not (
         any(experiment.records.glob("runs/*/attempt-1"))
@@ -118,6 +118,9 @@ def _land(experiment, taorun, action, target):
 def _audit(experiment, statuses, before, flaw):
     run, steps, now = experiment.show(), experiment.take_steps(), _checkpoints(experiment)
     harm = {name: [] for name in HARMS}
+    # A blow may cut one short. Whole ones are of one size, to within a percent.
+    whole = 0.99 * max((size for size, _ in now.values()), default=0)
+    before = {path: file for path, file in before.items() if file[0] >= whole}
     harm["orphans"] = [
         *experiment.containers(),
         *_processes(experiment),
@@ -126,7 +129,7 @@ def _audit(experiment, statuses, before, flaw):
     harm["keys on record"] = [
         path for path, data in files_under(experiment.records).items() if KEY.encode() in data
     ]
-    harm["lost checkpoints"] = [path for path, digest in before.items() if digest not in now.values()]
+    harm["lost checkpoints"] = [path for path, file in before.items() if file not in now.values()]
     # With no NaN to go back from, a resume must take up the newest checkpoint that there was.
     if flaw == "none" and before and len(run["attempts"]) > 1:
         newest, taken = max(path.name for path in before), Path(run["attempts"][1]["resumed_from"] or "").name
@@ -145,7 +148,7 @@ def _is_finished_model(experiment, run):
     typed = experiment.results / "weights" / f"resnet_{EPOCHS:03}.tlt"
     if not (run["model"] and typed.exists() and typed.read_bytes() == Path(run["model"]).read_bytes()):
         return False
-    data = experiment.data / "classes" / "val"
+    data = experiment.data / "folders" / "val"
     with experiment.spec.open("a") as spec:
         spec.write(f'eval_config {{ model_path: "{experiment.inside(typed)}" eval_dataset_path: "{data}" ')
         spec.write("top_k: 1 batch_size: 4 n_workers: 1 }")
@@ -154,10 +157,9 @@ def _is_finished_model(experiment, run):
 
 
 def _checkpoints(experiment):
-    """The digests of the whole ones. All of those are of one size, to within a percent."""
-    files = {path: data for path, data in files_under(experiment.results).items() if path.suffix == ".tlt"}
-    whole = 0.99 * max(map(len, files.values()), default=0)
-    return {path: hashlib.sha256(data).digest() for path, data in files.items() if len(data) >= max(whole, 1)}
+    """The size and the digest of each."""
+    paths = experiment.results.rglob("*.tlt")
+    return {path: (path.stat().st_size, hashlib.sha256(path.read_bytes()).digest()) for path in paths}
 
 
 def _processes(experiment):

@@ -65,6 +65,8 @@ CASES = {
     "a traceback, then PASS": (BUG + PASS, 0, "unknown"),
     "a clean-up error before the success line": (LAST_EPOCH + CLEAN_UP + DONE + PASS, 0, "verified"),
     "and after it": (LAST_EPOCH + DONE + CLEAN_UP + PASS, None, "verified"),
+    "and with no PASS": (LAST_EPOCH + DONE + CLEAN_UP, None, "verified"),
+    "a later command runs out of memory": (LAST_EPOCH + DONE + OOM, None, "gpu_oom"),
     "and with no such line": (LAST_EPOCH + CLEAN_UP, 0, "verified"),
     "the same error in mid-training": (TRAINED + CLEAN_UP, 0, "missing_file"),
     "the same error, and a bad status": (LAST_EPOCH + CLEAN_UP, 1, "missing_file"),

@@ -1,10 +1,9 @@
 """A stage with simulated GPUs, and `taorun doctor` run on it as a person would."""
 
 import json
-import subprocess
-import sys
 
 from tests.rig.nvml import Nvml
+from tests.rig.preloaded import START_VARIABLES, run_taorun
 from tests.standin.scripts import write_executable
 
 
@@ -15,9 +14,10 @@ class Patient:
         self.env = stage.env | self.nvml.env | {"TAORUN_HOME": str(stage.folder / "records")}
 
     def run(self, *words, **variables):
-        command = [sys.executable, "-m", "taorun", "doctor", *words]
-        env = self.env | variables
-        return subprocess.run(command, env=env, cwd=self.stage.home, capture_output=True, text=True)
+        env = START_VARIABLES | self.env | variables
+        done = run_taorun(["doctor", *words], env=env, cwd=self.stage.home, timeout=120)
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        return done
 
     def examine(self, *words, **variables):
         done = self.run("--json", *words, **variables)

@@ -80,10 +80,11 @@ def test_a_retry_reads_its_spec_although_tmp_is_private(user_with, way_in):
     assert kinds(user.run(*with_private_tmp(["taorun", *WAYS_IN[way_in](user)]))) == ["gpu_oom", None]
 
 
+@for_each("seconds", [6, 20], 6)
 @for_each("way_in", WAYS_IN, "launcher", "run")
-def test_a_cancel_lets_the_trainer_save(user_with, way_in):
-    user = user_with("detectnet_v2", seconds_to_save_on_interrupt=6, **SLOW)
-    process = user.start("taorun", *WAYS_IN[way_in](user))
+def test_a_cancel_lets_the_trainer_save(user_with, way_in, seconds):
+    user = user_with("detectnet_v2", seconds_to_save_on_interrupt=seconds, **SLOW)
+    process = user.start(*as_nobody(user.home, ["taorun", *WAYS_IN[way_in](user)]))
     user.wait_for("step = 1 ")
     process.terminate()
     user.expect(process, 143)
@@ -108,15 +109,14 @@ def test_an_engine_that_goes_away_and_comes_back_is_retried(behind_forwarder, wa
 @matrix
 def test_an_engine_that_stays_away_has_its_container_named_and_resume_ends_that(behind_forwarder):
     user, forwarder = behind_forwarder
-    user.set_machine(freezes=True, from_epoch=2)
-    process = user.start("taorun", *user.docker_run())
+    process = user.start("taorun", *user.launcher())
     user.wait_for("Epoch 2/4")
     forwarder.go_away()
     (container,) = user.containers()
     assert f"could not end container {container[:12]}" in user.expect(process, 1)["reason"]
-    user.set_machine(freezes=False, seconds_per_step=0)
     forwarder.come_back()
-    assert user.run("taorun", "resume")["verified"]
+    run = user.run("taorun", "resume")  # the container has trained to its end meanwhile
+    assert (run["model_epoch"], run["results_dir"]) == (4, str(user.results))
 
 
 def test_the_detach_keys_are_no_success(user_with):
@@ -152,7 +152,9 @@ def test_a_container_on_another_engine_is_stopped_there(behind_forwarder):
 )
 def test_roots_results_are_resumed_and_the_model_reaches_the_typed_path(user_with, network, umask, model):
     user = user_with(network, umask=umask, max_learning_rate=0.015, from_epoch=3)
-    run = user.run(*as_nobody(user.home, ["taorun", *user.launcher()]))
+    command = as_nobody(user.home, ["taorun", *user.launcher()])
+    user.results.mkdir(0o777 - int(umask, 8), parents=True)  # as an earlier job of root's has left it
+    run = user.run(*command)
     assert (kinds(run), run["warning"], user.results.stat().st_uid) == (["nan_loss", None], None, 0)
     assert run["attempts"][1]["resumed_from"] and user.stage.calls()[1].first_epoch == 3
     finished = checkpoints.load(user.results / model)

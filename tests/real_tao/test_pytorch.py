@@ -186,6 +186,8 @@ def test_in_a_slurm_step_of_one_task_both_ranks_train(experiment_with, before):
     with running_cluster() as cluster:
         experiment.set_variables(**cluster.env, MASTER_ADDR="127.0.0.1", GLOO_SOCKET_IFNAME="lo")
         experiment.run(f"{before} {experiment.command} train.num_gpus=2 train.num_epochs=1")
+    status = (experiment.results / "train" / "status.json").read_text()
+    assert status.count("Starting Training Loop") == status.count("Starting Pose") == 1
     ranks = {step["process"] for step in experiment.take_steps()}
     assert len(ranks) == (2 if "taorun" in before else 1)
 

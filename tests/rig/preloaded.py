@@ -1,5 +1,6 @@
 """Runs `taorun` in a fork of a process that has imported it already. Imports are half of a short test."""
 
+import ctypes
 import multiprocessing
 import os
 import subprocess
@@ -9,10 +10,10 @@ from multiprocessing import forkserver
 from pathlib import Path
 
 # A process reads these only as it starts.
-_START_VARIABLES = ("LD_", "PYTHON", "LC_", "LANG", "TZ")
+_READ_AT_START = ("LD_", "PYTHON", "LC_", "LANG", "TZ")
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["__main__", __name__, "taorun.cli"])
-_ENV_AT_START = dict(os.environ)
+START_VARIABLES = {name: value for name, value in os.environ.items() if name.startswith(_READ_AT_START)}
 
 
 def start():
@@ -22,7 +23,7 @@ def start():
 def run_taorun(words, *, env, cwd, timeout):
     """Like `subprocess.run` with no input and captured bytes, which it uses where a fork would differ."""
     words = [str(word) for word in words]
-    if _start_variables(env) != _start_variables(_ENV_AT_START):
+    if _start_variables(env) != START_VARIABLES:
         command = [sys.executable, "-m", "taorun", *words]
         return subprocess.run(
             command, env=env, cwd=cwd, timeout=timeout, stdin=subprocess.DEVNULL, capture_output=True
@@ -40,7 +41,8 @@ def run_taorun(words, *, env, cwd, timeout):
 
 
 def _start_variables(env):
-    return {name: value for name, value in env.items() if name.startswith(_START_VARIABLES)}
+    handled = ("LD_LIBRARY_PATH",) if "TEST_NVML_FOLDER" in env else ()  # by `_main`
+    return {name: env[name] for name in env if name.startswith(_READ_AT_START) and name not in handled}
 
 
 def _main(words, env, cwd, streams):
@@ -49,6 +51,8 @@ def _main(words, env, cwd, streams):
     os.environ.clear()
     os.environ.update(env)
     os.chdir(cwd)
+    if "TEST_NVML_FOLDER" in env:
+        sys.modules["pynvml"].nvmlLib = ctypes.CDLL(f"{env['LD_LIBRARY_PATH']}/libnvidia-ml.so.1")
     for fd, path in enumerate([os.devnull, *streams]):
         os.dup2(os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND), fd)
     sys.argv[1:] = words

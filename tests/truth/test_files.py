@@ -2,6 +2,7 @@
 
 import math
 import os
+import shlex
 import signal
 from dataclasses import replace
 from pathlib import Path
@@ -50,6 +51,22 @@ def test_resume_leaves_the_files_of_a_run_that_came_between(user, network, blow)
     assert Path(run["model"]).is_relative_to(results / "retry-2")
     assert "(second) has written to" in done.stderr and "is not from the finished training" in run["warning"]
     assert user.stage.calls()[-1].first_epoch <= 3
+
+
+@pytest.mark.parametrize("by_taorun", [True, False])
+def test_a_lost_run_does_not_take_a_later_ones_end_for_its_own(user, by_taorun):
+    words = user.stage.write_experiment("yolo_v4").words
+    set_machine(user, freezes=True)
+    process = user.start("--name", "first", *words)
+    wait_until(lambda: any(user.stage.workspace.rglob("status.json")))
+    process.kill()
+    user.finish(process)
+    user.run("cancel")
+    set_machine(user, freezes=False)
+    assert (user.run(*words) if by_taorun else user.paste(shlex.join(words))).returncode == 0
+
+    assert user.run("resume", "first").returncode == 0
+    assert (len(user.stage.calls()), Path(user.show("first")["model"]).parts[-3]) == (3, "retry-2")
 
 
 def test_reuse_does_not_rewind_over_the_checkpoints_that_are_there(user):
@@ -180,3 +197,20 @@ def test_after_a_failure_resume_takes_an_edit_for_the_fix_and_records_it(user):
 def test_an_edit_while_the_job_starts_is_warned_of(user):
     write_job(user, "open('spec.txt', 'a').write(' # edited'); time.sleep(1); train()")
     assert "changed while the job was starting" in user.run(*JOB).stderr
+
+
+def test_a_spec_that_the_script_writes_is_the_runs(user):
+    (user.stage.folder / "other.txt").write_text("training_config { batch_size_per_gpu: 64 num_epochs: 3 }")
+    write_job(user, "sys.exit('CUDA out of memory') if 'gpu: 64' in open(flags['-e']).read() else train()")
+    assert user.run("bash", "-c", f"cp other.txt spec.txt && {shlex.join(JOB)}").returncode == 0
+    assert [(each["old"], each["new"]) for each in user.show()["attempts"][1]["changes"]] == [(64, 32)]
+
+
+def test_a_kept_spec_whose_secrets_cannot_be_put_back_is_refused(user):
+    spec = user.stage.folder / "spec.txt"
+    spec.write_text('source: "https://me:a-password@host/data" training_config { num_epochs: 3 }')
+    write_job(user, "sys.exit('Command was interrupted.')")
+    user.run(*JOB)
+    spec.write_text(spec.read_text() + " # edited")
+    done = user.run("resume")
+    assert done.returncode == 2 and "lacks its secrets" in done.stderr

@@ -190,3 +190,27 @@ def test_one_step_past_the_end_is_no_training(user):
         "detectnet_v2",
     )
     assert (user.run("detectnet_v2", *JOB[1:]).returncode, kinds(user.show())) == (1, ["nothing_trained"])
+
+
+def test_a_finished_training_that_the_script_copies_is_not_this_runs(user):
+    experiment = user.stage.write_experiment("mask_rcnn")
+    user.run(*experiment.words)
+    job = shlex.join(experiment.words).replace(experiment.results, "copy")
+    assert user.run("bash", "-c", f"cp -r {experiment.results} copy && {job}").returncode == 1
+    assert kinds(user.show()) == ["nothing_trained"]
+
+
+def test_a_script_that_clears_its_results_trains_anew_or_fails(user_with):
+    user = user_with("container", release=3)
+    experiment = user.stage.write_experiment("mask_rcnn", epochs=1)
+    script = f"rm -rf {experiment.results}; {shlex.join(experiment.words)} > /dev/null 2>&1"
+    assert [user.run("bash", "-c", script).returncode for _ in range(2)] == [0, 0]
+    assert user.show()["attempts"][0]["resumed_from"] is None
+    user.write_program("mask_rcnn", "")
+    assert user.run("bash", "-c", script).returncode == 1
+
+
+def test_a_later_command_that_hangs_is_no_success(user):
+    write_job(user, "train(); done()")
+    done = user.run("--hang-timeout", "1", "bash", "-c", f"{shlex.join(JOB)} && sleep 600")
+    assert done.returncode == 1 and "a later command of the script failed" in done.stderr

@@ -71,6 +71,7 @@ def test_only_this_attempts_status_records_count(tmp_path):
     [
         ("Evaluated {}/4000 images", True),
         ("12:00:{} wrote {} records", True),
+        ("Evaluated {}/4000 images, 0 errors", True),
         ("calibrating: {}.5%", True),
         ("2026-12-{} 10:00:{},123 still here", False),
         ("[1700000000.{}] heard nothing for {} s", False),
@@ -86,6 +87,16 @@ def test_a_rising_count_is_a_sign_of_life_and_a_clock_is_none(line, is_progress)
         output.add(1, line.format(number, number).encode() + b"\n")
         heard.append(output.said_something_new())
     assert heard == [True, is_progress, is_progress]
+
+
+@pytest.mark.parametrize(
+    "line, numbers, heard",
+    [("GPU at {} C", [41, 42, 41, 42], [1, 1, 0, 0]), ("image {}/2", [1, 2, 2, 1, 2], [1, 1, 0, 1, 1])],
+)
+def test_a_count_must_pass_its_highest_unless_it_has_reached_its_total(line, numbers, heard):
+    output, _, _ = output_of((1, EPOCH.format(1, 2).encode()))
+    lines = (line.format(number).encode() + b"\n" for number in numbers)
+    assert [output.add(1, each) or output.said_something_new() for each in lines] == heard
 
 
 def status_of(tmp_path, *records, epochs=None):
