@@ -1,7 +1,7 @@
 """Resolves taorun's options from the command line, the environment, config files and a run's record."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +22,15 @@ _PROJECT_FILE = Path("taorun.toml")
 _UNRECORDED = ("notify", "on_event", "detach", "dry_run", "signatures")
 
 
-def split_options(words: Sequence[str]) -> tuple[Given, list[str]]:
+def split_options(
+    words: Sequence[str], until: Callable[[str], bool] = lambda _: False
+) -> tuple[Given, list[str]]:
     """The leading options, and the words from the first that is none (`--` stays with them)."""
     given: Given = {}
     rest = list(words)
     while rest and rest[0].startswith("-") and rest[0] not in ("--", "-h", "--help", "--version"):
+        if until(rest[0]):
+            break
         spelling, equals, glued = rest.pop(0).partition("=")
         option = _find(spelling, "option")
         wanted = len(option.flag.metavar.split())

@@ -1,17 +1,24 @@
 """What a check of the machine or of a job says."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 Status = Literal["ok", "warning", "error", "unknown"]
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     check: str
-    status: Status  # an error is sure to end the job or lose its results; a warning may
+    status: Status  # an error is sure to end the job or make its result worthless; a warning may
     message: str
     fix: str | None = None  # None only where all is well
+
+    @property
+    def is_fault(self) -> bool:
+        return self.status in ("warning", "error")
+
+    def __str__(self) -> str:
+        return f"{self.message}; {self.fix}" if self.fix else self.message
 
 
 def size_text(size: int) -> str:

@@ -9,7 +9,18 @@ from taorun.runtime.base import runtimes
 from tests.tables import DOCS, up_to_date
 
 ROOT = DOCS.parent
-LEAVES = {"errors", "files", "findings", "masking", "options", "plan", "schema", "version"}
+LEAVES = {
+    "errors",
+    "files",
+    "findings",
+    "masking",
+    "options",
+    "plan",
+    "releases",
+    "schema",
+    "survey",
+    "version",
+}
 ONE_RUN = {"config", "diagnose", "doctor", "host", "journal", "report", "retry", "runtime", "schedule", "tao"}
 MAY_USE = {
     "spec": set(),
@@ -23,6 +34,7 @@ MAY_USE = {
     "schedule": {"tao", "host", "journal"},
     "report": {"journal"},
     "supervisor": ONE_RUN,
+    "smoke": {*ONE_RUN, "supervisor"},
     "sweeps": {*ONE_RUN, "supervisor"},
 }
 

@@ -111,6 +111,7 @@ class Run(Result):
     next_time: str | None
     machine: dict[str, Any]
     notes: list[str]
+    findings: list[dict[str, Any]]
     attempts: list[Attempt]
 
 

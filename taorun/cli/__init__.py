@@ -6,7 +6,20 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from taorun.cli import cancel, completion, demo, doctor, explain, job, logs, report, resume, runs, sweep
+from taorun.cli import (
+    cancel,
+    completion,
+    demo,
+    doctor,
+    explain,
+    job,
+    logs,
+    report,
+    resume,
+    runs,
+    sweep,
+    try_job,
+)
 from taorun.cli.common import say
 from taorun.cli.help import help_text, meant_command, network_hint
 from taorun.config import Given, split_options
@@ -18,6 +31,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _SUBCOMMANDS = {
     "demo": demo.main,
     "doctor": doctor.main,
+    "try": try_job.main,
     "runs": runs.main,
     "show": runs.show,
     "logs": logs.main,

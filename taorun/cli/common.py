@@ -4,15 +4,21 @@ import argparse
 import json
 import os
 import sys
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from typing import NoReturn
+from pathlib import Path
+from typing import Any, NoReturn
 
-from taorun.config import Given, resolve_options
+from tqdm import tqdm
+
+from taorun.config import Given, resolve_options, split_options
 from taorun.errors import UsageError
+from taorun.files import write_whole
 
 COMMANDS = {
     "demo": ("[SCENARIO]", "see a retry, with no GPU, Docker or TAO"),
-    "doctor": ("[--json] [COMMAND...]", "check this machine and a job"),
+    "doctor": ("[--json] [COMMAND...]", "check this machine, and a job's spec and data"),
+    "try": ("[--find-batch] COMMAND...", "run a few real steps in a scratch folder"),
     "runs": ("[--json] [--prune]", "list the runs"),
     "show": ("[--json] [RUN]", "show a run's attempts, failures and changes"),
     "logs": ("[-f] [RUN]", "print or follow a run's output"),
@@ -50,8 +56,36 @@ class Parser(argparse.ArgumentParser):
             "--dry-run", action="store_true", default=is_set, help="only say what would be done"
         )
 
+    def takes(self, word: str) -> bool:
+        return word.partition("=")[0] in self._option_string_actions
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see {self.prog} --help")
+
+
+def split_flags(parser: Parser, words: Sequence[str]) -> tuple[argparse.Namespace, Given, list[str]]:
+    """A subcommand's own flags and taorun's options, in any order, and the job's command after them."""
+    own: list[str] = []
+    given, rest = split_options(words, until=parser.takes)
+    while rest and parser.takes(rest[0]):
+        count = 2 if rest[0] in ("-o", "--output") else 1
+        own += rest[:count]
+        more, rest = split_options(rest[count:], until=parser.takes)
+        given |= more
+    return parser.parse_args(own), given, rest[rest[:1] == ["--"] :]
+
+
+def write_file(name: str, text: str) -> Path:
+    """Writes what -o has named, in UTF-8 whatever the locale: a page says that it is."""
+    try:
+        write_whole(Path(name), text.encode())
+    except OSError as error:
+        raise UsageError(f"cannot write {name}: {error.strerror}; name another file with -o") from None
+    return Path(name).absolute()
+
+
+def progress_bar(items: Collection[Any], title: str) -> Iterable[Any]:
+    return tqdm(items, title, leave=False, unit=" files", delay=0.5, disable=None)  # only on a terminal
 
 
 def print_json(value: object) -> None:

@@ -52,9 +52,15 @@ def _candidates(before: list[str], begun: str) -> Sequence[str]:
             if begun[:1] == "-"
             else [*COMMANDS, "docker", *known_networks()]
         )
-    if before[-1] in ("model", "doctor"):
+    if before[-1] in ("model", "doctor", "try", "--find-batch"):
         return known_networks()
-    if before[-1] in known_networks() and before[:-1] in ([], ["model"], ["doctor"]):
+    if before[-1] in known_networks() and before[:-1] in (
+        [],
+        ["model"],
+        ["doctor"],
+        ["try"],
+        ["try", "--find-batch"],
+    ):
         return ("train", "evaluate", "inference", "export", "prune")
     if before[0] in COMMANDS and begun[:1] == "-":
         usage = COMMANDS[before[0]][0]

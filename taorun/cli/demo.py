@@ -34,8 +34,10 @@ def main(words: Sequence[str], given: Given) -> int:
     if arguments.dry_run:
         say(f"would run the demo: {SCENARIOS[name].title}")
         return 0
-    # Without the user's config: a demo should notify nobody.
-    options = Options(**{"name": f"demo-{name}", "retry_delay": 0, **given, "config": None})
+    # Without the user's config: a demo should notify nobody. Its data are made up, so they go unchecked.
+    options = Options(
+        **{"name": f"demo-{name}", "retry_delay": 0, "skip_checks": True, **given, "config": None}
+    )
     argv, env = SCENARIOS[name].prepare(_job_folder())
     os.environ.update(env)
     request = RunRequest(tuple(argv), options, watches_gpus=False)

@@ -4,60 +4,84 @@ import argparse
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
-from itertools import takewhile
 
-from taorun.cli.common import Parser, print_json
-from taorun.config import Given, resolve_options, split_options
+import msgspec
+
+from taorun.cli.common import Parser, print_json, progress_bar, say, split_flags, write_file
+from taorun.config import Given, resolve_options
 from taorun.doctor.checks import check_everything
+from taorun.doctor.release import release_of
 from taorun.errors import UsageError
 from taorun.findings import Finding
+from taorun.journal.file import masked
 from taorun.masking import Masker, Secret
-from taorun.report.wording import plain
+from taorun.options import Options
+from taorun.report.wording import plain, shell_line
 from taorun.runtime.command import Command, parse_command, this_host
 from taorun.runtime.shell import assignments
+from taorun.survey import Survey
+from taorun.tao.assignments import assign
 from taorun.tao.site import Site
 
 
 def main(words: Sequence[str], given: Given) -> int:
     parser = Parser("doctor")
     parser.add_json()
+    parser.add_argument("--full", action="store_true", help="open every image, and not a sample")
+    parser.add_argument("-o", "--output", metavar="FILE", help="also write an HTML page that shows the data")
     parser.add_argument("COMMAND", nargs=argparse.REMAINDER, help="what you would type after taorun")
-    own = list(takewhile(lambda word: word in ("--json", "-h", "--help"), words))
-    arguments = parser.parse_args(own)
-    more, typed = split_options(words[len(own) :])
-    resolve_options({**given, **more})  # refuses now what it would refuse tonight
+    arguments, more, typed = split_flags(parser, words)
+    options = resolve_options({**given, **more})  # refuses now what it would refuse tonight
 
-    findings = _findings(typed[typed[:1] == ["--"] :])
+    command, findings = _read_command(typed)
+    found, survey = _examine(command, options, is_full=arguments.full)
+    masker = Masker([*_typed_secrets(typed), *command.secrets()])
+    findings = [masked(each, masker) for each in _without_misleading_ok([*findings, *found])]
     is_fit = all(each.status != "error" for each in findings)
     if arguments.json:
-        print_json({"ok": is_fit, "findings": [asdict(each) for each in findings]})
+        print_json({"ok": is_fit, "findings": msgspec.to_builtins(findings)})
     else:
         print(plain(_table(findings)))
+    if arguments.output:
+        from taorun.report.data_page import data_page
+
+        page = data_page(command.network, shell_line(masker.words(typed)), findings, survey)
+        say(f"wrote {write_file(arguments.output, page)}")
     return 0 if is_fit else 1
 
 
-def _findings(words: Sequence[str]) -> list[Finding]:
-    nothing = Command((), (), this_host())
+def _read_command(words: Sequence[str]) -> tuple[Command, list[Finding]]:
+    """The command; or, with a finding, one that stands for the machine alone."""
     findings = []
     try:
-        command = parse_command(words) if words else _bare_launcher() or nothing
+        if words:
+            return parse_command(words), []
     except UsageError as error:
         message, _, fix = str(error).partition("; ")
         findings.append(Finding("command", "error", message, fix or "install it, or add its folder to PATH"))
-        command = _bare_launcher() or nothing
-    mask = Masker([*_typed_secrets(words), *command.secrets()]).text
-    findings += check_everything(command)
-    return [replace(each, message=mask(each.message), fix=each.fix and mask(each.fix)) for each in findings]
+    has_launcher = shutil.which("tao") or shutil.which("tlt")
+    return parse_command(["tao"]) if has_launcher else Command((), (), this_host()), findings
+
+
+def _examine(command: Command, options: Options, *, is_full: bool) -> tuple[list[Finding], Survey | None]:
+    job = assign(command.job, options.set) if command.trains else command.job
+    if not command.trains or options.skip_checks:
+        return list(check_everything(command, job)), None
+    from taorun.doctor.contents import Contents  # no other command needs NumPy and Pillow
+
+    contents = Contents(job, command.info, release_of(command), is_full, progress_bar)
+    return list(check_everything(command, job, contents.findings())), contents.survey
+
+
+def _without_misleading_ok(findings: list[Finding]) -> list[Finding]:
+    """That the spec or the results folder is there is no `ok` beside a fault in it."""
+    faulty = {each.check for each in findings if each.is_fault} & {"spec", "results"}
+    return [each for each in findings if each.status != "ok" or each.check not in faulty]
 
 
 def _typed_secrets(words: Sequence[str]) -> Iterator[Secret]:
     """The secrets of words that may make no command, such as `KEY=... tao`. A finding may quote them."""
     return Command(tuple(words), tuple(words), Site(assignments(words), None)).secrets()
-
-
-def _bare_launcher() -> Command | None:
-    return parse_command(["tao"]) if shutil.which("tao") or shutil.which("tlt") else None
 
 
 def _table(findings: Sequence[Finding]) -> str:

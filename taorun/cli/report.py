@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from taorun.cli.common import Parser, say
+from taorun.cli.common import Parser, say, write_file
 from taorun.config import Given
 from taorun.errors import UsageError
-from taorun.files import write_whole
 from taorun.journal.state import Run
 from taorun.journal.store import Store
 from taorun.journal.sweep import Ranking
@@ -74,12 +73,7 @@ def _is_report(path: Path) -> bool:
 
 
 def _write(text: str, output: str) -> None:
-    # UTF-8 whatever the locale: the page says that it is.
     if output == "-":
         sys.stdout.buffer.write(text.encode())
-        return
-    try:
-        write_whole(Path(output), text.encode())
-    except OSError as error:
-        raise UsageError(f"cannot write {output}: {error.strerror}; name another file with -o") from None
-    print(Path(output).absolute())
+    else:
+        print(write_file(output, text))

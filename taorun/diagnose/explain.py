@@ -15,6 +15,7 @@ from warcio.bufferedreaders import DecompressingBufferedReader
 from taorun.diagnose.catalogue import Catalogue
 from taorun.diagnose.scanner import Scanner
 from taorun.diagnose.values import Diagnosis, Evidence
+from taorun.releases import driver_advice
 
 MAX_NOTEBOOK_MB = 100  # JSON is parsed whole, unlike a log
 
@@ -58,10 +59,15 @@ def explain_stream(stream: BinaryIO, catalogue: Catalogue) -> Diagnosis:
 
 
 def _scan(chunks: Iterable[bytes], catalogue: Catalogue) -> Diagnosis:
-    scanner = Scanner(catalogue)
+    scanner, driver = Scanner(catalogue), None
     for chunk in chunks:
         scanner.feed(chunk)
-    return scanner.diagnose()
+        if b"/tao-toolkit" in chunk:
+            driver = driver_advice(chunk.decode(errors="replace")) or driver
+    diagnosis = scanner.diagnose()
+    if driver and diagnosis.kind == "driver":
+        return replace(diagnosis, advice=f"{diagnosis.advice} {driver}")
+    return diagnosis
 
 
 def _unpacked(stream: BinaryIO) -> Iterator[bytes]:

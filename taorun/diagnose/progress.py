@@ -106,7 +106,15 @@ class ProgressTracker:
     def progress(self) -> Progress:
         advances = self.steps + self.other_advances
         return Progress(
-            self.epoch, self.epochs, self.step, self.loss, advances, self.first_epoch, self.is_partway
+            self.epoch,
+            self.epochs,
+            self.step,
+            self.loss,
+            advances,
+            self.first_epoch,
+            self.is_partway,
+            self.phase,
+            self.steps_per_epoch,
         )
 
     def read(self, line: bytes) -> bool:
@@ -161,6 +169,7 @@ class ProgressTracker:
 
     def _follow_training(self, line: _ProgressLine) -> None:
         self.epochs = line.epochs or self.epochs
+        self.steps_per_epoch = line.steps or self.steps_per_epoch
         if line.epoch is not None:
             self.epoch = min(line.epoch, line.epochs or line.epoch)
         elif self.epoch is None and line.step:  # resumed in mid-epoch, Lightning's bar names none

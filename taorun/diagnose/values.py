@@ -50,6 +50,8 @@ class Progress:
     advances: int = 0  # grows with every step that has a finite loss, and with validation
     first_epoch: int | None = None  # that of its first step
     is_partway: bool = False  # its last line of progress had steps or epochs to go
+    phase: Phase = "startup"
+    steps_per_epoch: int | None = None  # where the output tells
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """Every check, in the order in which a job would meet the trouble."""
 
 import shutil
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from taorun.doctor import cuda, disk, paths
-from taorun.doctor.engine import check_engine, check_sudo, engine_is_remote
+from taorun.doctor import cuda, disk, old_results, paths
+from taorun.doctor.engine import check_engine, check_sudo, check_user, engine_is_remote
 from taorun.doctor.gpus import check_count, check_memory, gpus_of, no_answer
 from taorun.errors import HOW_TO_GET_LAUNCHER
 from taorun.findings import Finding
@@ -15,37 +15,36 @@ from taorun.runtime.command import Command
 from taorun.tao.job import Job
 from taorun.tao.networks import known_networks
 
-_MOST_WARNINGS = 5  # a data set that is not there must not bury the job's first lines
 
-
-def check_everything(command: Command) -> Iterator[Finding]:
+def check_everything(command: Command, job: Job, contents: Iterable[Finding] = ()) -> Iterator[Finding]:
     """What `taorun doctor` finds. For a command that does not train, it checks the machine alone."""
-    job = command.job
     toolkit = yield from _check_runtimes(command)
     if engine_is_remote(command):
         message = "the engine is on another machine, whose GPUs and files cannot be seen from here"
         yield Finding("docker", "unknown", message, "run taorun doctor there")
         return
-    yield from _check_gpus(command, toolkit)
+    yield from _check_gpus(command, job, toolkit)
     yield from paths.check_mounts(command)
     if command.trains:
+        yield from check_user(job)
         yield from paths.check_spec(job, command.info)
         yield from paths.check_inputs(job, command.info)
+        yield from contents
         yield from paths.check_results(job, command.info)
+        yield from _check_old_results(command, job, old_results.check_other_runs, old_results.check_obstacles)
         yield from disk.check_shared_memory(job, command.info)
         yield from disk.check_results_disk(job, command.info)
     yield from disk.check_records_disk(records_home())
 
 
-def start_warnings(command: Command, job: Job, gpus: Sequence[Gpu] | None, driver: str | None) -> list[str]:
-    """What is surely wrong and takes no subprocess to find, a line each. Unmasked; never raises."""
-    lines: list[str] = []
+def quick_findings(
+    command: Command, job: Job, gpus: Sequence[Gpu] | None, driver: str | None
+) -> list[Finding]:
+    """What is surely wrong, and takes no subprocess and no reading of data to find. Never raises."""
+    findings: list[Finding] = []
     with suppress(Exception):  # a fault in a check is no reason to keep a job from starting
-        for finding in _sure_findings(command, job, gpus or (), driver):
-            lines.append(f"{finding.message}; {finding.fix}")
-    if len(lines) > _MOST_WARNINGS:
-        lines[_MOST_WARNINGS - 1 :] = [f"{len(lines) - _MOST_WARNINGS + 1} more; taorun doctor lists them"]
-    return lines
+        findings.extend(_sure_findings(command, job, gpus or (), driver))
+    return findings
 
 
 def _sure_findings(command: Command, job: Job, gpus: Sequence[Gpu], driver: str | None) -> Iterator[Finding]:
@@ -61,10 +60,18 @@ def _sure_findings(command: Command, job: Job, gpus: Sequence[Gpu], driver: str 
         () if job.site.trouble else paths.check_mounts(command),
         paths.check_inputs(job, command.info),
         paths.check_results(job, command.info),
+        _check_old_results(command, job, old_results.check_obstacles),
         disk.check_results_disk(job, command.info),
     ]
     yield from (finding for check in checks for finding in check if finding.status == "error")
     yield from (finding for finding in check_memory(used) if finding.status == "warning")
+
+
+def _check_old_results(
+    command: Command, job: Job, *checks: Callable[[Job], Iterable[Finding]]
+) -> Iterator[Finding]:
+    if not command.info.removes_files:
+        yield from (finding for check in checks for finding in check(job))
 
 
 def _check_runtimes(command: Command) -> Generator[Finding, None, cuda.Toolkit]:
@@ -95,13 +102,13 @@ def _check_without_launcher(command: Command) -> Iterator[Finding]:
         yield Finding("launcher", "error", "neither `tao` nor `docker` is on PATH", HOW_TO_GET_LAUNCHER)
 
 
-def _check_gpus(command: Command, toolkit: cuda.Toolkit) -> Iterator[Finding]:
+def _check_gpus(command: Command, job: Job, toolkit: cuda.Toolkit) -> Iterator[Finding]:
     nvml = Nvml()
     if (gpus := nvml.read()) is None:
         yield no_answer(nvml.why_off or "NVML cannot count them")
         return
-    used = gpus_of(command.job, gpus) if command.trains else gpus
-    yield from check_count(command.job, gpus)
+    used = gpus_of(job, gpus) if command.trains else gpus
+    yield from check_count(job, gpus)
     yield from cuda.check_driver(toolkit, nvml.driver, used or gpus)
     yield from cuda.check_architecture(toolkit, used)
     yield from check_memory(used)

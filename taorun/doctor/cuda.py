@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from taorun.findings import Finding
 from taorun.host.gpus import Gpu
+from taorun.releases import needs_of, release_in
 
 Version = tuple[int, int]
 
@@ -13,8 +14,6 @@ _OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}  # by major CUDA version
 _OLDEST_CAPABILITY = {11: (3, 5), 12: (5, 0), 13: (7, 5)}  # likewise
 _FIRST_CUDA = {8: (11, 0), 9: (11, 8), 10: (12, 8), 12: (12, 8)}  # by major compute capability
 _PASCAL = (6, 0)  # TAO supports nothing older
-# What NVIDIA asks for with each TAO release. Others are left out, not guessed.
-_DOCUMENTED_DRIVER = {"3.22.05": 510, "4.0": 520, "5.0": 525, "5.2": 535, "5.3": 535, "5.5": 550}
 # Data centre GPUs can run a newer CUDA through the compatibility libraries in NVIDIA's images.
 _WITHOUT_FORWARD_COMPATIBILITY = re.compile(r"GeForce|TITAN", re.IGNORECASE)
 
@@ -23,18 +22,22 @@ _WITHOUT_FORWARD_COMPATIBILITY = re.compile(r"GeForce|TITAN", re.IGNORECASE)
 class Toolkit:
     version: Version | None = None
     intended_driver: int | None = None  # the branch that the image was made for
+    oldest_capability: Version | None = None  # that its PyTorch is built for
 
     @classmethod
     def from_env(cls, env: Mapping[str, str]) -> "Toolkit":
         """The toolkit, going by the variables that NVIDIA's images set."""
         intended = _version(env.get("CUDA_DRIVER_VERSION", ""))
-        return cls(_version(env.get("CUDA_VERSION", "")), intended[0] if intended else None)
+        built_for = filter(None, map(_version, re.split(r"[ ;]", env.get("TORCH_CUDA_ARCH_LIST", ""))))
+        version = _version(env.get("CUDA_VERSION", ""))
+        return cls(version, intended[0] if intended else None, min(built_for, default=None))
 
     @classmethod
     def from_tag(cls, image: str) -> "Toolkit":
         """The toolkit, going by the image's release. The launcher's will not do: 6 runs images of 5.0."""
-        release = re.search(r"/tao-toolkit[\w-]*:v?(3\.\d+\.\d+|\d+\.\d+)", image)
-        return cls(intended_driver=_DOCUMENTED_DRIVER.get(release[1]) if release else None)
+        if not (needs := needs_of(release_in(image))):
+            return cls()
+        return cls(needs.cuda, needs.driver, needs.capability if image.endswith("-pyt") else None)
 
     def __str__(self) -> str:
         return f"the container's CUDA {_dotted(self.version)}" if self.version else "the container"
@@ -73,7 +76,7 @@ def check_architecture(toolkit: Toolkit, gpus: Sequence[Gpu]) -> Iterator[Findin
 
 def _judge(gpu: str, capability: Version, toolkit: Toolkit) -> Finding:
     cuda, first = toolkit.version, _FIRST_CUDA.get(capability[0])
-    if cuda and capability < _OLDEST_CAPABILITY.get(cuda[0], (0, 0)):
+    if cuda and capability < (toolkit.oldest_capability or _OLDEST_CAPABILITY.get(cuda[0], (0, 0))):
         fix = "use a newer GPU, or an older TAO release"
         return Finding("architecture", "error", f"{gpu} is too old for {toolkit}", fix)
     if capability < _PASCAL:

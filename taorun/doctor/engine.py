@@ -13,6 +13,7 @@ from taorun.findings import Finding
 from taorun.host.programs import Answer, ask
 from taorun.runtime.base import RuntimeInfo
 from taorun.runtime.command import Command
+from taorun.tao.job import Job
 
 _INSTALL_TOOLKIT = (
     "install nvidia-container-toolkit, run sudo nvidia-ctk runtime configure --runtime=docker, "
@@ -37,6 +38,7 @@ def check_engine(command: Command, image: str | None) -> Generator[Finding, None
         yield _unreachable(replace(answer, errors=complaints or answer.errors))
     elif version := facts.get("ServerVersion"):
         yield Finding("docker", "ok", f"engine {version}")
+        yield from _check_rootless(command.info, facts)
         yield _check_gpu_support(command, facts)
     else:
         yield Finding("docker", "unknown", "the engine answers, but not as Docker", "try it with a short job")
@@ -79,6 +81,22 @@ def _unreachable(answer: Answer) -> Finding:
     else:
         fix = "sudo systemctl restart docker"
     return Finding("docker", "error", message, fix)
+
+
+def _check_rootless(info: RuntimeInfo, facts: dict[str, Any]) -> Iterator[Finding]:
+    socket = info.fixed_socket
+    if socket and "rootless" in str(facts.get("SecurityOptions")) and not os.access(socket, os.W_OK):
+        message = f"the engine is rootless, and the launcher also opens {socket}, which this user cannot"
+        yield Finding("docker", "error", message, "start the job with taorun docker run")
+
+
+def check_user(job: Job) -> Iterator[Finding]:
+    """PyTorch asks for the user's name. NVIDIA's images know root, and the newer ones 1000."""
+    uid, site = (job.site.user or "").partition(":")[0], job.site
+    has_name = uid in ("0", "1000") or {"USER", "LOGNAME"} & site.env.keys() or site.mount_of("/etc/passwd")
+    if job.network.framework == "pytorch" and uid.isdecimal() and not has_name:
+        message = f"the container runs as user {uid}, who has no name there; newer PyTorch stops on that"
+        yield Finding("docker", "warning", message, "give the container the variable USER, with any name")
 
 
 def _check_gpu_support(command: Command, facts: dict[str, Any]) -> Finding:

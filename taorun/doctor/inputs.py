@@ -21,8 +21,9 @@ _OUTPUTS = re.compile(
     r"(^|[._])(results?|outputs?|out|save|dump|logs?|cache|tmp|work)([._]|$)|(checkpoint|model)_dir$"
 )
 _PLACEHOLDER = re.compile(r"(?i)/path/to\b|<[^>]*>|\?\?\?|\{|%")
+_UNFILLED = re.compile(r"^(YOUR_\w+|[A-Z]+(_[A-Z]+)*_?(DIR|PATH|MODEL|FILE))(/|$)|(?i:/path/to\b)|<[^>]*>")
 _PREFIXES = re.compile(r"tfrecord|pattern")
-_MOST_LINKS = 40  # as in Linux
+MOST_LINKS = 40  # as in Linux
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,21 @@ class Input:
 def inputs_of(job: Job) -> Iterator[Input]:
     """The absolute paths that training reads. TAO joins many relative ones to a root of their own."""
     for setting, line in _settings(job):
-        if _OTHER_ACTIONS.search(setting) or _OUTPUTS.search(setting) or _is_switched_off(job, setting):
+        if _OUTPUTS.search(setting) or not is_for_training(job, setting):
             continue
         value = job.value(setting)
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, str) and _is_plain_path(item):
                 yield Input(setting, item, line)
+
+
+def is_for_training(job: Job, setting: str) -> bool:
+    return not _OTHER_ACTIONS.search(setting) and not _is_switched_off(job, setting)
+
+
+def is_placeholder(path: str) -> bool:
+    """Whether a path is still as the sample specs have it, such as `EXPERIMENT_DIR/a.hdf5`."""
+    return bool(_UNFILLED.search(path))
 
 
 def _settings(job: Job) -> Iterator[tuple[str, int | None]]:
@@ -118,7 +128,7 @@ def follow_links(site: Site, path: str) -> str:
         step = PurePosixPath(os.path.normpath(walked / ahead.pop(0)))
         host = site.to_host(str(step))
         is_mount = any(str(step) == mount.destination for mount in site.mounts or ())  # Docker follows these
-        if host and not is_mount and links < _MOST_LINKS and os.path.islink(host):  # noqa: PTH114 - never raises
+        if host and not is_mount and links < MOST_LINKS and os.path.islink(host):  # noqa: PTH114 - never raises
             ahead[:0] = host.readlink().parts
             links += 1
         else:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from taorun.doctor.inputs import Input, Presence, follow_links, inputs_of, look_up, presence
+from taorun.doctor.near_paths import nearest_path
 from taorun.findings import Finding, Status
 from taorun.runtime.base import RuntimeInfo
 from taorun.runtime.command import Command
@@ -35,7 +36,9 @@ def check_spec(job: Job, info: RuntimeInfo) -> Iterator[Finding]:
         yield Finding("spec", "unknown", str(job.trouble), "give its whole path")
     elif trouble := _check_input(job, info, Input("-e", path, None), "spec"):
         yield trouble
-    elif job.trouble:  # TAO's own parser has the last word
+    elif job.has_syntax_error and not info.has_earlier_commands:
+        yield Finding("spec", "error", str(job.trouble), "correct that line, or one above it")
+    elif job.trouble:  # beyond taorun's limits, which are not TAO's
         yield Finding("spec", "warning", job.trouble, "correct it; taorun cannot adjust what it cannot read")
     else:
         yield Finding("spec", "ok", str(job.spec_path))
@@ -87,9 +90,9 @@ def _check_input(job: Job, info: RuntimeInfo, wanted: Input, check: str) -> Find
             )
         case Presence.MISSING:
             on_host = f": the host has no {job.to_host(path)}" if job.site.in_container else ""
-            return Finding(
-                check, "error", f"{subject} is not there{on_host}", "correct the path, or put it there"
-            )
+            meant = nearest_path(job.site, path)
+            fix = f"did you mean {meant}?" if meant else "correct the path, or put it there"
+            return Finding(check, "error", f"{subject} is not there{on_host}", fix)
         case Presence.HIDDEN:
             return Finding(
                 check, "unknown", f"{subject} is where taorun cannot look", "look from a container"
@@ -98,7 +101,10 @@ def _check_input(job: Job, info: RuntimeInfo, wanted: Input, check: str) -> Find
             return Finding(check, "error", f"{subject} is a path of the host's", _use_a_mount(job, path))
         case Presence.UNMOUNTED:
             message = f"{subject} is outside every mount, so only the image could hold it"
-            return Finding(check, "warning", message, _use_a_mount(job, path))
+            meant = nearest_path(job.site, path)
+            return Finding(
+                check, "warning", message, f"did you mean {meant}?" if meant else _use_a_mount(job, path)
+            )
 
 
 def _use_a_mount(job: Job, path: str) -> str:

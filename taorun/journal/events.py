@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from taorun.findings import Finding
 from taorun.plan import Plan, StartPoint
 
 FORMAT = 1
@@ -143,6 +144,11 @@ class Noted(Event, frozen=True, tag="note"):
     text: str
 
 
+class Checked(Event, frozen=True, tag="checked"):
+    findings: tuple[Finding, ...] = ()
+    is_last: bool = False  # no check is still under way
+
+
 class AttemptStarted(Event, frozen=True, tag="attempt_started"):
     number: int
     argv: tuple[str, ...] = ()
@@ -220,6 +226,7 @@ RunEvent = (
     | RunResumed
     | MachineSeen
     | Noted
+    | Checked
     | AttemptStarted
     | AttemptProgressed
     | FilesWritten

@@ -25,7 +25,7 @@ _NEVER_MASKED = frozenset(
     {
         *("time", "started", "expected_end", "version", "host"),
         *("id", "ids", "run", "jobs", "salt", "base", "checks", "marker", "container", "scratch", "log"),
-        *("outcome", "kind", "phase", "start", "remedy", "remedies", "applied"),
+        *("outcome", "kind", "phase", "start", "remedy", "remedies", "applied", "check", "status"),
         *("metric", "metric_name", "keys", "stamp", "stamps", "found"),
     }
 )

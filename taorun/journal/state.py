@@ -1,12 +1,13 @@
 """The state of a run, and the one pure function that folds events into it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from taorun.findings import Finding
 from taorun.journal.events import (
     Assessment,
     AttemptEnded,
@@ -14,6 +15,7 @@ from taorun.journal.events import (
     AttemptStarted,
     Brief,
     Change,
+    Checked,
     Event,
     FilesWritten,
     GpuUse,
@@ -101,6 +103,7 @@ class Run:
     next_time: str | None = None
     machine: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()  # the warnings and errors of the checks at its last start
     attempts: tuple[Attempt, ...] = ()
     origin: Origin = field(default_factory=Origin)
     supervisor: Supervisor = field(default_factory=Supervisor)
@@ -179,13 +182,16 @@ def apply(run: Run, event: RunEvent) -> Run:
             reopened: dict[str, Any] = dict.fromkeys(
                 ("ended", "exit_status", "reason", "warning", "next_time")
             )
-            return replace(abandoned(run), **reopened, outcome="running", supervisor=event.supervisor)
+            reopened |= {"outcome": "running", "supervisor": event.supervisor, "findings": ()}
+            return replace(abandoned(run), **reopened)
         case RunEnded():
             return replace(abandoned(run), **_fields_of(event, but=("brief", "format")), ended=event.time)
         case MachineSeen():
             return replace(run, machine={**run.machine, **event.machine})
         case Noted():
             return replace(run, notes=(*run.notes, event.text))
+        case Checked():
+            return replace(run, findings=(*run.findings, *event.findings))
         case AttemptStarted():
             log, spec = (name and str(run.folder / name) for name in (event.log, event.spec))
             attempt = Attempt(
@@ -207,6 +213,15 @@ def abandoned(run: Run) -> Run:
     """The run once its supervisor is gone: whatever the journal left open is lost."""
     attempts = (replace(each, outcome="lost") if each.outcome == "running" else each for each in run.attempts)
     return replace(run, attempts=tuple(attempts), outcome="lost" if run.outcome == "running" else run.outcome)
+
+
+def name_writers(runs: Sequence[Run], stamps: Set[str]) -> str:
+    """In words, which of these runs wrote the files with these stamps."""
+    writers = [run for run in runs if not stamps.isdisjoint(run.written)]
+    # A run that was lost, or recorded by an older taorun, lists no files.
+    writers = writers or [run for run in runs if any(each.wrote is None for each in run.attempts)][:1]
+    names = [f"run {run.id}" + (f" ({run.name})" if run.name else "") for run in writers[:3]]
+    return " and ".join(names) or "a training that is not on record"
 
 
 def _apply_to_attempt(

@@ -103,15 +103,13 @@ class Store:
         with suppress(OSError):
             if results is not None:
                 make_private_folder(self.home / "claims")
-                name = hashlib.sha256(os.fsencode(os.path.realpath(results))).hexdigest()[:32]
-                fd = os.open(self.home / "claims" / name, os.O_RDWR | os.O_CREAT, 0o600)
+                fd = os.open(self._claim_file(results), os.O_RDWR | os.O_CREAT, 0o600)
         if fd is None:
             yield []
             return
         try:
             is_free = take_lock(fd)
-            written = os.pread(fd, _ID_WIDTH * _MOST_HOLDERS, 0).decode(errors="replace")
-            holders = written.replace("\0", " ").split()  # a power cut can leave zeros
+            holders = _ids_in(os.pread(fd, _ID_WIDTH * _MOST_HOLDERS, 0))
             holder = holders[0] if holders else ""
             if not is_free:
                 raise UsageError(
@@ -127,11 +125,20 @@ class Store:
         finally:
             os.close(fd)
 
+    def holders(self, results: Path) -> list[str]:
+        """The ids of the runs that have had a results folder, the latest first."""
+        with suppress(OSError):
+            return _ids_in(self._claim_file(results).read_bytes())
+        return []
+
     def readable(self, ids: Iterable[str]) -> Iterator[Run]:
         """Those of these runs whose records are still there, and whole."""
         for run_id in ids:
             with suppress(DamagedRecordError):
                 yield self.read(run_id)
+
+    def _claim_file(self, results: Path) -> Path:
+        return self.home / "claims" / hashlib.sha256(os.fsencode(os.path.realpath(results))).hexdigest()[:32]
 
     def _brief(self, run_id: str) -> Brief:
         with suppress(OSError, ValueError, RecursionError, msgspec.ValidationError):
@@ -145,3 +152,7 @@ class Store:
             return self.read(run_id).brief
         except DamagedRecordError:
             return Brief(run_id, "damaged")
+
+
+def _ids_in(claim: bytes) -> list[str]:
+    return claim.decode(errors="replace").replace("\0", " ").split()  # a power cut can leave zeros

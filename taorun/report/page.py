@@ -40,7 +40,7 @@ def run_page(run: Run) -> str:
         {"attempt": attempt, "took": duration(end - start), "before": before}
         for attempt, before, (start, end) in zip(run.attempts, befores, spans(run), strict=False)
     ]
-    return _render(
+    return render(
         "run.html", run=run, answers=run_answers(run), drawings=drawings, sections=sections[-_MOST_ATTEMPTS:]
     )
 
@@ -51,10 +51,10 @@ def sweep_page(sweep: Ranking) -> str:
         from taorun.report.plots import plot_sweep
 
         drawings = plot_sweep(sweep)
-    return _render("sweep.html", sweep=sweep, answers=sweep_answers(sweep), drawings=drawings)
+    return render("sweep.html", sweep=sweep, answers=sweep_answers(sweep), drawings=drawings)
 
 
-def _render(template: str, **values: Any) -> str:
+def render(template: str, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("taorun.report"),
         autoescape=True,

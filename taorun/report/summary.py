@@ -20,7 +20,7 @@ from taorun.report.wording import (
 
 _WIDTH = 100
 _MARGIN = 13
-_MOST_ATTEMPTS = 8
+_MOST_ATTEMPTS, _MOST_FINDINGS = 8, 5
 Row = tuple[str, str]
 
 
@@ -90,9 +90,28 @@ def _verdict(run: Run) -> str:
         sentences.append("It exited 0, but showed no sign of its last epoch.")
     if run.warning:
         sentences.append(f"WARNING: {run.warning}")
-    if run.outcome == "succeeded" and run.metric and run.metric.higher_is_better and not run.metric.last:
-        sentences.append("WARNING: it scored zero; check the labels and the class mapping.")
+    if _scored_zero(run):
+        hint = "see what the checks found" if run.findings else "check the labels and the class mapping"
+        sentences.append(f"WARNING: it scored zero; {hint}.")
     return plain(" ".join(sentences))
+
+
+def _scored_zero(run: Run) -> bool:
+    return run.outcome == "succeeded" and bool(
+        run.metric and run.metric.higher_is_better and not run.metric.last
+    )
+
+
+def _finding_rows(run: Run) -> Iterator[Row]:
+    """Beside a good result, only what says that it may be worthless all the same."""
+    went_wrong = run.outcome in ("stopped", "gave_up") or _scored_zero(run)
+    findings = [
+        each
+        for each in run.findings
+        if went_wrong or (each.status == "error" and each.check in ("data", "classes"))
+    ]
+    for finding in sorted(findings, key=lambda each: each.status != "error")[:_MOST_FINDINGS]:
+        yield "found", _wrapped(str(finding))
 
 
 def _attempt_rows(attempt: Attempt) -> Iterator[Row]:
@@ -147,6 +166,7 @@ def _closing_rows(run: Run) -> Iterator[Row]:
         [last] if run.outcome != "succeeded" else [a for a in run.attempts if a.kind == "cuda_fault"][-1:]
     )
     yield from (("advice", _wrapped(attempt.advice)) for attempt in advised if attempt.advice)
+    yield from _finding_rows(run)
     if run.model:
         yield "model", run.model
     elif run.outcome == "succeeded" and run.results_dir:

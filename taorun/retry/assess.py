@@ -15,7 +15,7 @@ from taorun.retry.facts import Folders
 from taorun.retry.ownership import own_checkpoints
 from taorun.tao.job import Job
 
-Ending = Literal["exit", "fatal", "hang", "cancel", "time"]  # "exit" where taorun did not end it
+Ending = Literal["exit", "fatal", "hang", "cancel", "time", "enough"]  # "exit" where taorun did not end it
 
 # Cut short, an encrypted checkpoint looks like a wrong key.
 _DAMAGE = ("corrupt_checkpoint", "wrong_key")

@@ -94,7 +94,7 @@ def ladders() -> dict[str, list[str]]:
 
 def _first_plan(run: Run, job: Job, facts: Facts, options: Options) -> Plan:
     if not run.attempts:
-        return plan_within(facts.limits, job, options) if options.reuse else job.plan
+        return plan_within(facts.limits, job, options, facts.found_batch) if options.reuse else job.plan
     # A resumed run keeps its remedies, but for settings that the user has changed since.
     last, now = run.attempts[-1].setup, structs.asdict(job.plan)
     untouched = (name for name, value in structs.asdict(last.typed).items() if value == now[name])

@@ -28,3 +28,4 @@ class Facts:
     script_removes_files: bool = False  # before the first attempt, so what is there now may be gone
 
     limits: Limits = field(default_factory=dict)  # remembered from a run of the same model
+    found_batch: int | None = None  # what `taorun try --find-batch` recommends for it

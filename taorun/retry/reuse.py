@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from msgspec import structs
+
 from taorun.journal.events import Assessment
 from taorun.journal.state import Attempt
 from taorun.options import Options
@@ -10,6 +12,7 @@ from taorun.plan import Plan
 from taorun.retry.edits import broken_pin, changes_results
 from taorun.retry.facts import Facts, Limits
 from taorun.retry.remedies import REMEDIES
+from taorun.retry.remedies.batch import SmallerBatch, compensate
 from taorun.retry.remedy import Failure
 from taorun.tao.job import Job
 
@@ -30,9 +33,9 @@ def learn_limits(known: Limits, history: Sequence[Attempt], job: Job) -> Limits:
     return {name: too_much for name, too_much in limits.items() if worked.get(name, too_much) < too_much}
 
 
-def plan_within(limits: Limits, job: Job, options: Options) -> Plan:
+def plan_within(limits: Limits, job: Job, options: Options, found_batch: int | None = None) -> Plan:
     """The plan that the same failures would lead to under these options, without the failures."""
-    plan = job.plan
+    plan = _with_batch(job, options, found_batch) if found_batch else job.plan
     for remedy in REMEDIES.values():
         if remedy.family in options.deny or remedy.obstacle(job):
             continue
@@ -46,6 +49,15 @@ def plan_within(limits: Limits, job: Job, options: Options) -> Plan:
                     break
                 plan = eased
     return plan
+
+
+def _with_batch(job: Job, options: Options, batch: int) -> Plan:
+    """The job's plan with that batch, where the options allow it."""
+    if SmallerBatch.name in options.deny or SmallerBatch().obstacle(job) or batch < options.min_batch:
+        return job.plan
+    plan = compensate(Failure(job, job.plan, options, Facts()), structs.replace(job.plan, batch=batch))
+    is_ruled_out = broken_pin(job, plan) or (options.same_results and changes_results(job.plan, plan))
+    return job.plan if is_ruled_out else plan
 
 
 def _demands(job: Job, plan: Plan) -> dict[str, float]:

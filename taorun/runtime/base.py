@@ -59,6 +59,8 @@ class RuntimeInfo:
 
     images: tuple[str, ...] = ()
     launcher_release: str | None = None
+    drops_empty_words: bool = False  # as an unquoted variable of a shell does
+    fixed_socket: str | None = None  # that it opens, whichever engine the client reaches
     uses_sudo: bool = False
     before_client: tuple[str, ...] = ()  # what decides which engine it reaches, and as whom
     client: tuple[str, ...] = ("docker",)  # the program that reaches the engine, and its own options

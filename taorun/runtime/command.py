@@ -41,6 +41,14 @@ class Command:
     site: Site  # as the inner command sees it
     runtimes: tuple[Runtime, ...] = ()  # outermost first
     kept_spec: bytes | None = None  # what counts in place of the file that it names
+    workspace: Mount | None = None  # a folder of taorun's own that the job writes to, and its name there
+
+    def with_workspace(self, folder: Path) -> "Command":
+        """The command with a further folder in sight."""
+        if self.site.mounts is None:
+            return replace(self, workspace=Mount(folder, str(folder)))
+        mount = Mount(folder, "/taorun/workspace")
+        return replace(self, workspace=mount, site=replace(self.site, mounts=(*self.site.mounts, mount)))
 
     @cached_property
     def job(self) -> Job:
@@ -94,10 +102,11 @@ class Command:
 
     def layout(self, folder: Path, run_id: str) -> Layout:
         """Puts derived files in a folder of taorun's own, since users' are often read-only or root's."""
-        spec = folder / "spec" / (self.job.spec_path.name if self.job.spec_path else "spec")
+        holder = (self.workspace and self.workspace.source) or folder / "spec"
+        spec = holder / (self.job.spec_path.name if self.job.spec_path else "spec")
         if self.site.mounts is None:
             return Layout(folder, spec, str(spec), None)
-        mount = Mount(spec.parent, f"/taorun/{run_id}")
+        mount = self.workspace or Mount(holder, f"/taorun/{run_id}")
         return Layout(folder, spec, f"{mount.destination}/{spec.name}", mount)
 
     def invoke(
@@ -110,7 +119,7 @@ class Command:
         env: Mapping[str, str] = {},
     ) -> Invocation:
         """What to start, and to write first, in order to run this version of the job."""
-        arguments, files, mount = job.arguments, {}, None
+        arguments, files, mount = job.arguments, {}, layout.mount if self.workspace else None
         # Where no value was changed, the user may still have edited the file, for the next experiment.
         if job.spec and job.spec.data != job.spec_on_disk():
             arguments, mount = arguments.set("-e", layout.spec_inside), layout.mount
@@ -123,7 +132,7 @@ class Command:
             files=files,
             folder=layout.folder,
             state=state,
-            is_rerun=is_rerun,
+            is_rerun=is_rerun or self.workspace is not None,  # the first real run is still to come
         )
         for runtime in reversed(self.runtimes):
             invocation = runtime.wrap(invocation)

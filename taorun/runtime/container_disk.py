@@ -62,6 +62,10 @@ class ContainerDisk(Disk):
     def move(self, source: Path, target: Path) -> bool:
         return super().move(source, target) or self._run(_MOVE, source, target).status == 0
 
+    def empty(self, folder: Path) -> None:
+        """Removes all that a job has left in a scratch folder."""
+        self._run('find "$1" -mindepth 1 -delete', folder)
+
     def _run(self, script: str, *arguments: Path | str) -> Answer:
         if not all(each.is_relative_to(self.mount) for each in arguments if isinstance(each, Path)):
             return Answer(1)

@@ -25,7 +25,7 @@ _SWITCHES = {
     *("--read-only-tmpfs", "--replace", "--rmi", "--rootfs", "--syslog", "--tls-verify", "--trace"),
     *("--transient-store", "--unsetenv-all"),
 }
-_LONG = {"-d": "--detach", "-e": "--env", "-v": "--volume", "-w": "--workdir"}
+_LONG = {"-d": "--detach", "-e": "--env", "-u": "--user", "-v": "--volume", "-w": "--workdir"}
 
 
 @dataclass(frozen=True)
@@ -184,6 +184,7 @@ class Docker(Runtime):
             None if shares_shm else shm_bytes,
             self._devices(env, host),
             shares_network="host" in (*self._values("--network"), *self._values("--net")),
+            user=self._last("--user"),
         )
 
     def _mounts(self, host: Site) -> Iterator[Mount]:

@@ -9,6 +9,7 @@ from functools import cached_property
 import webencodings
 
 MAX_DEPTH = 100
+TOO_MANY_ALIASES = "aliases expand to more than a million characters"
 TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels"
 
 _KEEP_BYTES = "surrogateescape"  # a comment in another encoding is written back as it was
@@ -22,6 +23,7 @@ class SpecError(ValueError):
     def __init__(self, problem: str, line: int | None = None) -> None:
         super().__init__(f"line {line}: {problem}" if line else problem)
         self.line = line
+        self.is_syntax_error = line is not None and problem not in (TOO_DEEP, TOO_MANY_ALIASES)
 
 
 @dataclass(frozen=True, order=True)

@@ -13,7 +13,7 @@ from yaml.resolver import Resolver
 
 from taorun.spec.editor import Editor
 from taorun.spec.interpolation import escaped
-from taorun.spec.source import TOO_DEEP, Source, SpecError, Splice
+from taorun.spec.source import TOO_DEEP, TOO_MANY_ALIASES, Source, SpecError, Splice
 from taorun.spec.tree import (
     Alias,
     Block,
@@ -253,7 +253,7 @@ class _Parser:
         self._size += anchored.size
         self._aliased_size += anchored.size
         if self._aliased_size > _MAX_ALIASED_SIZE:
-            raise self._source.error(start, "aliases expand to more than a million characters")
+            raise self._source.error(start, TOO_MANY_ALIASES)
         alias = Alias(start, _end(event), anchored.node)
         anchored.node.aliases.append(alias)
         return alias

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from taorun.diagnose import Diagnosis
 from taorun.host.gpus import Gpu
+from taorun.releases import driver_advice
 from taorun.supervisor.context import Context
 from taorun.tao.job import Job
 
@@ -30,6 +31,8 @@ def advise(context: Context, diagnosis: Diagnosis) -> str:
     )
     if diagnosis.kind == "nothing_trained" and (checkpoint := context.run.attempts[-1].resumed_from):
         sentences.append(f"It resumed from {checkpoint}.")
+    if diagnosis.kind == "driver" and (driver := driver_advice(context.run.machine.get("image") or "")):
+        sentences.append(driver)
     if diagnosis.kind in ("driver", "gpu_arch", "cuda_fault"):
         sentences += _this_machine(list(context.read_gpus().values()), context.nvml.driver)
     return " ".join([diagnosis.advice, *sentences])

@@ -150,8 +150,8 @@ def _record_end(context: Context, result: Result, gpus: GpuWatch) -> None:
     for leftover in result.leftovers:
         context.note(f"warning: {leftover} may still be running")
     diagnosis, progress = result.diagnosis, result.progress
-    may_retry = diagnosis.action == "retry"
-    if not context.console.wait(_TIME_FOR_MEMORY if may_retry else 0, until=gpus.has_settled) and may_retry:
+    needs_room = diagnosis.action == "retry" or context.stopwatch is not None
+    if not context.console.wait(_TIME_FOR_MEMORY * needs_room, until=gpus.has_settled) and needs_room:
         context.note("GPU memory has not come back since the job ended")
     outcome = "cancelled" if result.ending in ("cancel", "time") else diagnosis.outcome
     evidence = diagnosis.evidence if outcome == "failed" else ()

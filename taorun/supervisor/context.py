@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from taorun.findings import Finding
 from taorun.host.console import Console
 from taorun.host.gpus import Gpu, Nvml
-from taorun.journal.events import Change, Noted
+from taorun.journal.events import Change, Checked, Noted
 from taorun.journal.state import Run
 from taorun.journal.writer import Journal
 from taorun.retry.facts import Folders
@@ -17,6 +18,8 @@ from taorun.retry.start_point import folders_to_list
 from taorun.runtime.container_disk import ContainerDisk
 from taorun.schedule.gpus import visible_gpus
 from taorun.supervisor.request import RunRequest
+from taorun.supervisor.start_checks import ContentChecks, lines_for
+from taorun.supervisor.stopwatch import Stopwatch
 from taorun.tao.checkpoints import Listing, list_folder
 from taorun.tao.disk import Disk
 from taorun.tao.job import Job
@@ -35,6 +38,8 @@ class Context:
     uncopyable: frozenset[str] = frozenset()  # the paths of checkpoints that could not be copied
     holders: Sequence[str] = ()  # the ids of the runs that had its results folder before, the latest first
     edits_by_user: tuple[Change, ...] = ()  # of the spec, until an attempt has them on record
+    checks: ContentChecks | None = None  # while they are under way
+    stopwatch: Stopwatch | None = None  # for `taorun try`, which ends a job that has shown enough
     gpus_seen: dict[int, int] = field(default_factory=dict)  # the host's number for one of the job's
 
     @property
@@ -54,6 +59,19 @@ class Context:
         """Tells the user, and the record."""
         self.console.say(text)
         self.journal.record(Noted(text))
+
+    def note_findings(self, findings: Sequence[Finding], *, is_last: bool) -> None:
+        for line in lines_for(findings, len(self.run.findings)):
+            self.note(f"warning: {line}")
+        if findings or is_last:
+            self.journal.record(Checked(tuple(findings), is_last))
+
+    def follow_checks(self) -> bool:
+        """Tells what the checks have found since the last call. Returns whether they are over."""
+        if checks := self.checks:
+            self.checks = None if checks.has_ended else checks
+            self.note_findings(checks.take(), is_last=self.checks is None)
+        return self.checks is None
 
     def note_nvml_troubles(self) -> None:
         while self.nvml.troubles:

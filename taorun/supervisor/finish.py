@@ -13,6 +13,7 @@ from taorun.supervisor.context import Context
 from taorun.supervisor.leftovers import note_kept_container
 from taorun.supervisor.remembered_limits import remember_limits
 from taorun.supervisor.rerun_command import next_time_command
+from taorun.supervisor.start_checks import PATIENCE
 from taorun.supervisor.typed_folder import bring_model_back
 
 _EXIT_STATUS = {"succeeded": 0, "stopped": 1, "gave_up": 3}
@@ -20,6 +21,7 @@ _EXIT_STATUS = {"succeeded": 0, "stopped": 1, "gave_up": 3}
 
 def finish_run(context: Context, stop: Stop) -> Run:
     """Records the run's end and prints its summary. Returns its record."""
+    context.console.wait(PATIENCE, until=context.follow_checks, every=0.05)
     run, journal = context.run, context.journal
     cancelled = 128 + (context.console.signals.cancelled_by or signal.SIGTERM)
     skipped = {name: why for attempt in run.history for name, why in attempt.setup.skipped.items()}

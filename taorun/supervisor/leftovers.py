@@ -40,6 +40,11 @@ def clear_last_container(context: Context) -> None:
                 context.note(note)
 
 
+def remove_last_container(run: Run) -> None:
+    if run.attempts and (container := _container(run)) and container.state() == "stopped":
+        container.remove()
+
+
 def note_kept_container(context: Context) -> None:
     """Names the stopped container that a `docker run` without --rm leaves."""
     is_kept = context.run.attempts and context.request.command.info.keeps_container

@@ -36,6 +36,7 @@ def supervise(request: RunRequest, listeners: Sequence[Listener] = ()) -> Run:
 
 def _observe(context: Context) -> Facts:
     gpus, folders = context.read_gpus(), context.list_folders()
+    remembered = recall_limits(context)
     taken = (folders.get(context.job.results) or Listing()).subfolders
     return Facts(
         is_cancelled=context.console.signals.cancelled_by is not None,
@@ -48,7 +49,8 @@ def _observe(context: Context) -> Facts:
         fresh_folder=new_subfolder(context.job, "retry", len(context.run.attempts) + 1, taken),
         uncopyable=context.uncopyable,
         script_removes_files=context.request.command.info.removes_files,
-        limits=recall_limits(context).too_much,
+        limits=remembered.too_much,
+        found_batch=remembered.found_batch,
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from taorun.journal.state import Run
+from taorun.journal.state import Run, name_writers
 from taorun.journal.store import Store
 from taorun.retry.ownership import intruders
 from taorun.retry.start_point import typed_start_point
@@ -36,7 +36,7 @@ def warning_of_others(context: Context) -> str | None:
     }
     if not foreign:
         return None
-    whose = _name_writers(context, foreign)
+    whose = name_writers(list(earlier_runs(context)), foreign)
     if not is_first:
         return f"{whose} has written to {folder} since; this run leaves those files alone"
     found = None if context.request.command.info.removes_files else found_by_itself(job, listing)
@@ -66,18 +66,6 @@ def finished_by(context: Context) -> Run | None:
         )
     is_same_job = _what_was_asked(other) == _what_was_asked(context.journal.recorded)
     return other if has_its_results and is_same_job else None
-
-
-def name_of(run: Run) -> str:
-    return f"run {run.id}" + (f" ({run.name})" if run.name else "")
-
-
-def _name_writers(context: Context, stamps: set[str]) -> str:
-    others = list(earlier_runs(context))
-    writers = [run for run in others if not stamps.isdisjoint(run.written)]
-    # A run that was lost, or recorded by an older taorun, lists no files.
-    writers = writers or [run for run in others if any(each.wrote is None for each in run.attempts)][:1]
-    return " and ".join(map(name_of, writers[:3])) or "a training that is not on record"
 
 
 def _what_was_asked(run: Run) -> tuple[object, ...]:

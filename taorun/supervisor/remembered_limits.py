@@ -6,8 +6,10 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
+from msgspec import structs
 
 from taorun.files import replace_file
 from taorun.journal.store import records_home
@@ -28,6 +30,7 @@ _NOT_SHAPING = re.compile(r"\b(export|infer\w*|gen_trt_engine|postprocessing_con
 class Remembered(msgspec.Struct, frozen=True):
     run: str = ""  # the id of the run that last changed it
     too_much: dict[str, float] = {}
+    found_batch: Annotated[int, msgspec.Meta(gt=0)] | None = None  # by `taorun try --find-batch`
 
 
 def recall_limits(context: Context) -> Remembered:
@@ -35,16 +38,21 @@ def recall_limits(context: Context) -> Remembered:
     with suppress(OSError, msgspec.MsgspecError):
         if context.request.watches_gpus:  # the demo's GPUs are not this machine's
             kept = msgspec.json.decode(_path(context).read_bytes(), type=Remembered)
-            return Remembered(kept.run, {name: limit for name, limit in kept.too_much.items() if limit > 0})
+            return structs.replace(
+                kept, too_much={name: most for name, most in kept.too_much.items() if most > 0}
+            )
     return Remembered()
 
 
 def tell_of_limits(context: Context) -> None:
     """Says which changes this model needed last time."""
     job, options, remembered = context.job, context.request.options, recall_limits(context)
-    plan = plan_within(remembered.too_much, job, options)
+    plan = plan_within(remembered.too_much, job, options, remembered.found_batch)
     changes = "; ".join(map(change_text, changes_between(job, job.plan, plan)))
-    if changes and options.reuse:
+    if changes and plan.batch == remembered.found_batch != job.plan.batch:
+        found = f"what taorun try found: {changes}"
+        context.note(f"starting from {found}" if options.reuse else f"give --reuse to start from {found}")
+    elif changes and options.reuse:
         context.note(f"starting from what worked in run {remembered.run}: {changes}")
     elif changes:
         context.note(
@@ -59,10 +67,21 @@ def remember_limits(context: Context) -> None:
     last = context.run.history[-1]
     has_finished = last.outcome == "succeeded" and last.assessment.note is None  # else it tried nothing
     if has_finished or (last.outcome == "cancelled" and last.assessment.progressed):
-        known = recall_limits(context).too_much
-        if (limits := learn_limits(known, context.run.history, context.job)) != known:
-            with suppress(OSError):
-                replace_file(_path(context), msgspec.json.encode(Remembered(context.run.id, dict(limits))))
+        known = recall_limits(context)
+        if (limits := learn_limits(known.too_much, context.run.history, context.job)) != known.too_much:
+            _write(context, structs.replace(known, run=context.run.id, too_much=dict(limits)))
+
+
+def remember_batch(context: Context, batch: int) -> None:
+    """A search knows better than the halvings of earlier runs."""
+    known = recall_limits(context)
+    others = {name: most for name, most in known.too_much.items() if name != "batch"}
+    _write(context, structs.replace(known, too_much=others, found_batch=batch))
+
+
+def _write(context: Context, remembered: Remembered) -> None:
+    with suppress(OSError):
+        replace_file(_path(context), msgspec.json.encode(remembered))
 
 
 def _path(context: Context) -> Path:

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from pathlib import Path
 
 from taorun.config import load_catalogue
 from taorun.diagnose import Catalogue
@@ -13,6 +14,7 @@ from taorun.tao.assignments import assign
 from taorun.tao.job import Job
 from taorun.tao.raw_data import with_raw_data
 from taorun.tao.secrets import NOTIFY_URL, variable_secrets
+from taorun.tao.settings import Edit
 
 
 def new_run_id() -> str:
@@ -30,6 +32,8 @@ class RunRequest:
     watches_gpus: bool = True
     secrets: tuple[Secret, ...] = ()  # beyond those of the command and the environment
     kept_spec: bytes | None = None  # what a resumed run trains, in place of the file
+    workspace: Path | None = None  # for `taorun try`: a scratch folder for the job
+    edits: tuple[Edit, ...] = ()  # and what makes the job a short one that writes there
 
     def __reduce__(self) -> tuple[type["RunRequest"], tuple[object, ...]]:
         """Sends only the fields to another process, which works out the rest again."""
@@ -37,12 +41,14 @@ class RunRequest:
 
     @cached_property
     def command(self) -> Command:
-        return replace(parse_command(self.words), kept_spec=self.kept_spec)
+        command = replace(parse_command(self.words), kept_spec=self.kept_spec)
+        return command.with_workspace(self.workspace) if self.workspace else command
 
     @cached_property
     def job(self) -> Job:
         """The typed job, with the values of --set."""
-        return with_raw_data(assign(self.command.job, self.options.set), self.options.raw_data)
+        job = assign(self.command.job, self.options.set)
+        return job.with_edits(self.edits) if self.edits else with_raw_data(job, self.options.raw_data)
 
     @cached_property
     def catalogue(self) -> Catalogue:

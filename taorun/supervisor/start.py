@@ -3,14 +3,15 @@
 import os
 import platform
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
 from taorun.config import options_to_record
-from taorun.doctor.checks import start_warnings
+from taorun.doctor.checks import quick_findings
 from taorun.errors import UsageError
 from taorun.files import working_folder
+from taorun.findings import Finding
 from taorun.host.console import Console
 from taorun.host.gpus import Gpu, Nvml
 from taorun.host.signals import Signals
@@ -27,6 +28,7 @@ from taorun.supervisor.other_runs import warning_of_others
 from taorun.supervisor.remembered_limits import tell_of_limits
 from taorun.supervisor.request import RunRequest
 from taorun.supervisor.resume import runtime_variables, take_over
+from taorun.supervisor.start_checks import ContentChecks, refuse_on_errors, start_content_checks
 from taorun.tao.job import Job
 from taorun.version import __version__
 
@@ -36,11 +38,15 @@ def open_run(request: RunRequest, listeners: Sequence[Listener]) -> Iterator[Con
     """Holds the run's signals, terminal, journal and results folder for the length of the block."""
     job, store, notifier = request.job, Store(), Notifier(request.options)
     request.catalogue  # noqa: B018 - a bad signature is refused before anything is recorded
-    with Signals() as signals, closing(Console(signals, request.masker.text)) as console:
+    with (
+        _checks_of(request) as (checks, found),
+        Signals() as signals,
+        closing(Console(signals, request.masker.text)) as console,
+    ):
         journal = Journal(
             store.folder(request.id), request.masker, console.say, [*listeners, notifier.notify]
         )
-        context = Context(request, journal, console, Nvml(enabled=request.watches_gpus))
+        context = Context(request, journal, console, Nvml(enabled=request.watches_gpus), checks=checks)
         with closing(journal):
             if request.is_resumed:
                 take_over(journal)
@@ -51,7 +57,7 @@ def open_run(request: RunRequest, listeners: Sequence[Listener]) -> Iterator[Con
                 gpus = context.nvml.read()
                 if not context.run.attempts:
                     journal.record(MachineSeen(_describe_machine(context)))
-                _warn(context, gpus)
+                _warn(context, gpus, found)
                 if not context.run.attempts:
                     tell_of_limits(context)
                 yield context
@@ -64,6 +70,17 @@ def describe_trouble(job: Job) -> str | None:
         return None
     lost = ", ".join(remedy.name for remedy in REMEDIES.values() if remedy.obstacle(job) == job.trouble)
     return f"{job.trouble}. The job runs as typed" + (f", without these remedies: {lost}" if lost else "")
+
+
+@contextmanager
+def _checks_of(request: RunRequest) -> Iterator[tuple[ContentChecks | None, list[Finding]]]:
+    """The checks under way, and what they have found so far. --strict waits for their end."""
+    checks, found = start_content_checks(request), []
+    with closing(checks) if checks else nullcontext():
+        if request.options.strict:
+            found = checks.wait() if checks else []
+            refuse_on_errors(request, found)
+        yield checks, found
 
 
 def _record_started(context: Context) -> None:
@@ -91,7 +108,7 @@ def _this_supervisor(request: RunRequest) -> dict[str, Any]:
     return {"pid": os.getpid(), "host": os.uname().nodename, "version": __version__, "options": options}
 
 
-def _warn(context: Context, gpus: Sequence[Gpu] | None) -> None:
+def _warn(context: Context, gpus: Sequence[Gpu] | None, found: list[Finding]) -> None:
     if trouble := describe_trouble(context.job):
         context.note(trouble)
     context.note_nvml_troubles()
@@ -99,8 +116,8 @@ def _warn(context: Context, gpus: Sequence[Gpu] | None) -> None:
         context.note(note)
     if warning := warning_of_others(context):
         context.note(f"warning: {warning}")
-    for warning in start_warnings(context.request.command, context.job, gpus, context.nvml.driver):
-        context.note(f"warning: {warning}")
+    quick = quick_findings(context.request.command, context.job, gpus, context.nvml.driver)
+    context.note_findings([*quick, *found], is_last=context.checks is None)
 
 
 def _describe_machine(context: Context) -> dict[str, Any]:

@@ -50,6 +50,8 @@ def judge_attempt(
     """The verdict on an attempt: from its output, its exit status, `status.json` and how it ended."""
     if ending in ("cancel", "time"):
         return Diagnosis("unknown")
+    if ending == "enough":
+        return Diagnosis("succeeded")
     if ending == "fatal":
         return activity.output.diagnose(exit_status or 1)
     diagnosis = _of_output(activity, exit_status)

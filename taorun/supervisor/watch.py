@@ -31,13 +31,19 @@ def watch(context: Context, job: Job, launch: Launch, gpus: GpuWatch, log: Log |
     context.console.is_quiet = context.request.options.quiet
     output = Output(catalogue, context.note, recorder.add_output)
     activity = Activity(context.job, launch.command, context.run.attempts[-1].setup, catalogue, output, gpus)
+
+    def hear(stream: int, data: bytes) -> None:
+        activity.hear(stream, data)
+        if context.stopwatch:
+            context.stopwatch.see(activity.progress)
+
     try:
-        running = RunningJob(launch, context.console, activity.hear)
+        running = RunningJob(launch, context.console, hear)
     except StartError as error:
         return Result(failure(catalogue, "unknown", str(error)))
     with gpus, running:
         ending = _follow(context, running, activity, recorder)
-        if ending != "exit":
+        if ending in _WHY_ENDED:
             context.note(f"{_WHY_ENDED[ending]}; ending it")
         # A stuck job gets no Ctrl-C: it would only save a checkpoint of its broken state.
         if ending in ("cancel", "time"):
@@ -95,10 +101,13 @@ def _follow(context: Context, running: RunningJob, activity: Activity, recorder:
             return "exit"
         if context.time_left < 0:
             return "time"
+        if context.stopwatch and context.stopwatch.has_seen_enough() and not activity.output.scanner.fatal:
+            return "enough"
         now = time.monotonic()
         seconds, last_tick = now - last_tick, now
         try:
             activity.output.tick()
+            context.follow_checks()
             running.kill_idle_container()
             signs, container = activity.signs_of_life(running, seconds), running.container()
             recorder.record(activity, container)

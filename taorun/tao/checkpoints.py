@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from msgspec import structs
 
 from taorun.plan import Checkpoint
-from taorun.tao.disk import Disk, Entry
+from taorun.tao.disk import Disk, Entry, describe
 from taorun.tao.job import Job
 from taorun.tao.networks import Network
 
@@ -20,7 +20,7 @@ _SUBFOLDERS = ("", "weights", "checkpoints", "train", "train/checkpoints")
 _OWN_SUBFOLDER = re.compile(r"(retry|set-aside)-\d+")
 _NUMBERED = re.compile(r"(epoch|step)[-_]\d+\.\w+$")
 _NUMBERS = re.compile(r"\d+(_step_\d+)?(?=\.\w+$)")
-_HDF5 = b"\x89HDF\r\n\x1a\n"
+HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 # An encrypted checkpoint shows nothing but its size, which hardly varies within a run.
 _LEAST_SHARE_OF_PREVIOUS = 0.98
 
@@ -106,6 +106,12 @@ def _describe(
     return Checkpoint(results, entry.name, epoch, step, weights=weights, stamp=entry.stamp)
 
 
+def is_cut_short(path: Path) -> bool:
+    """Whether a model's own format shows that its end is missing."""
+    entry = describe(path.parent, path.name)
+    return entry is not None and not _is_complete(path.parent, entry)
+
+
 def _is_complete(root: Path, entry: Entry, previous_size: int = 0) -> bool:
     """Whether a file was written to its end. One that cannot be read goes by its size alone."""
     path, head = root / entry.name, b""
@@ -117,7 +123,7 @@ def _is_complete(root: Path, entry: Entry, previous_size: int = 0) -> bool:
                 head = file.read(64)
     if head.startswith(b"PK\x03\x04"):
         return zipfile.is_zipfile(path)
-    if head.startswith(_HDF5) and (end := _hdf5_end(head)) and end > entry.size:
+    if head.startswith(HDF5_SIGNATURE) and (end := _hdf5_end(head)) and end > entry.size:
         return False
     # HDF5 updates that address last, so a file that was never closed passes the test above.
     return entry.size > 0 and entry.size >= previous_size * _LEAST_SHARE_OF_PREVIOUS

@@ -40,6 +40,7 @@ class Job(Settings):
     site: Site
     spec_path: Path | None = None  # on the host
     trouble: str | None = None  # why there is no spec
+    has_syntax_error: bool = False  # which is then that trouble
     raw_data: tuple[tuple[str, str], ...] = ()  # the image and label folders behind each data source
     raw_data_trouble: str | None = None  # why those cannot be told
 
@@ -196,7 +197,7 @@ def load_job(words: Sequence[str], site: Site, kept_spec: bytes | None = None) -
     arguments = Arguments(tuple(words[2:]))
     typed = str(arguments.get("-e") or "")
     path = site.to_host(typed)
-    spec, trouble = None, None
+    spec, trouble, has_syntax_error = None, None, False
     if site.trouble:
         trouble = site.trouble
     elif not typed:
@@ -208,10 +209,19 @@ def load_job(words: Sequence[str], site: Site, kept_spec: bytes | None = None) -
             spec = read_spec(path) if kept_spec is None else parse_spec(kept_spec, path.name)
         except (OSError, SpecError) as error:
             trouble = f"cannot read the spec {path}: {reason_of(error)}"
+            has_syntax_error = isinstance(error, SpecError) and error.is_syntax_error
     is_yaml = spec.syntax == "yaml" if spec else typed.endswith((".yaml", ".yml"))
     name = Path(words[0]).name if words else ""
     network = find_network(name, yaml_spec=is_yaml, has=partial(_holds, arguments, spec))
-    return Job(arguments=arguments, spec=spec, network=network, site=site, spec_path=path, trouble=trouble)
+    return Job(
+        arguments=arguments,
+        spec=spec,
+        network=network,
+        site=site,
+        spec_path=path,
+        trouble=trouble,
+        has_syntax_error=has_syntax_error,
+    )
 
 
 def _holds(arguments: Arguments, spec: Spec | None, sign: str) -> bool:

@@ -66,6 +66,21 @@ class Network(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     keeps_only_best: str | None = None  # a switch; the last checkpoint may then be one saved on an error
     model: Settings = ()  # globs for the final model, where that is not the last checkpoint
 
+    layout: str = ""  # of its data, in layouts.toml
+    rules: tuple[str, ...] = ()  # sets of them, in rules.toml
+    has_schema: bool = True  # false for a variant whose keys are not those of keys.json
+    backbone: Settings = ()  # its name, and its depth where that is apart
+    backbone_weights: str | None = None  # where those are not given as `weights`
+    needs_own_backbone: bool = False  # it refuses the weights of another, which most networks skip
+    refuses_finished_folder: bool = False  # one that holds its `model` already
+    resumes_from_any_tlt: bool = False  # so that one with another name stops it
+
+    validation_interval: str | None = None  # in epochs
+    epoch_size: str | None = None  # in images, where the spec decides that and not the data
+    total_steps: str | None = None  # counts where no epochs are given
+    # For `taorun try`, the most that each setting may be: a number, or that of its steps or its images.
+    shortened: dict[str, int | Literal["steps", "images"]] = {}
+
     @property
     def counts_visible_gpus(self) -> bool:
         """Whether it numbers its GPUs within CUDA_VISIBLE_DEVICES. The others overwrite that."""
@@ -82,9 +97,8 @@ def find_network(name: str, *, yaml_spec: bool, has: Callable[[str], bool] = lam
     `has` tells whether the job holds a `KEY` or a `KEY=VALUE`, by which variants are told apart.
     """
     if name not in known_networks():
-        return msgspec.structs.replace(
-            _build(name, "lightning" if yaml_spec else "tf1"), default_workers=None
-        )
+        common = _build(name, "lightning" if yaml_spec else "tf1")
+        return msgspec.structs.replace(common, default_workers=None, rules=())
     variants = _tables()["networks"][name].get("variants", {})
     return _build(name, next((entry for sign, entry in variants.items() if has(sign)), name))
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeVar
 
-from taorun.spec import Leaf, Spec, SpecError, Value
+from taorun.spec import Leaf, Spec, SpecError
+from taorun.spec import Value as Value
 from taorun.tao.arguments import Arguments
 
 _Self = TypeVar("_Self", bound="Settings")

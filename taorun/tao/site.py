@@ -25,6 +25,7 @@ class Site:
     shm_bytes: int | None = None  # None where taorun cannot change it
     devices: tuple[str, ...] | None = None  # the host's GPUs that were passed in; None for all
     shares_network: bool = True  # with the host, and so with other jobs
+    user: str | None = None  # as Docker is told it, such as 1001:1001
     has_engine: bool = True  # Apptainer and Enroot have none
     trouble: str | None = None  # why taorun cannot tell or change what the container gets
 

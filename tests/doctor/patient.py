@@ -11,7 +11,11 @@ class Patient:
     def __init__(self, stage, cards=None, **driver):
         self.stage = stage
         self.nvml = Nvml(stage.folder / "nvml", cards, **driver)
-        self.env = stage.env | self.nvml.env | {"TAORUN_HOME": str(stage.folder / "records")}
+        self.env = (
+            stage.env
+            | self.nvml.env
+            | {"TAORUN_HOME": str(stage.folder / "records"), "TAORUN_SKIP_CHECKS": "1"}
+        )
 
     def run(self, *words, **variables):
         env = START_VARIABLES | self.env | variables

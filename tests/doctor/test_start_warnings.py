@@ -8,9 +8,10 @@ from unittest import mock
 
 import pytest
 
-from taorun.doctor.checks import check_everything, start_warnings
+from taorun.doctor.checks import check_everything, quick_findings
 from taorun.doctor.inputs import inputs_of
 from taorun.host.gpus import Gpu
+from taorun.supervisor.start_checks import lines_for
 from taorun.tao.site import Site
 from tests.jobs import command_of
 from tests.shared_data import DATA, needs_shared, rows
@@ -33,7 +34,7 @@ def command_on(stage, words):
 def warnings(stage, words, gpus=(IDLE,)):
     with mock.patch.object(subprocess, "Popen") as popen:
         command = command_on(stage, words)
-        lines = start_warnings(command, command.job, gpus, "535.104.05")
+        lines = lines_for(quick_findings(command, command.job, gpus, "535.104.05"))
     popen.assert_not_called()
     return lines
 
@@ -64,7 +65,7 @@ def test_a_line_for_each_trouble(stage):
 
 def test_many_troubles_are_cut_short(stage):
     overrides = [f"+data{number}={stage.job_workspace}/gone{number}" for number in range(9)]
-    assert warnings(stage, ["dino", "train", *overrides])[4:] == ["5 more; taorun doctor lists them"]
+    assert warnings(stage, ["dino", "train", *overrides])[8:] == ["there is more; taorun doctor lists it all"]
 
 
 def test_a_full_disk(stage):
@@ -102,7 +103,7 @@ def test_tutorials(patient, monkeypatch):
             command = command_on(stage, words)
             inputs = [each.path for each in inputs_of(command.job)]
 
-            found = {(each.check, each.status) for each in check_everything(command)}
+            found = {(each.check, each.status) for each in check_everything(command, command.job)}
             assert ("spec", "ok") in found, tutorial
             assert (("paths", "error") in found) == bool(inputs), tutorial
             assert command.job.results not in inputs, tutorial

@@ -53,6 +53,7 @@ class RealEngine:
             "LAUNCHER_MOUNTS": str(self.home / ".tao_mounts.json"),
             "TAORUN_HOME": str(self.home / "records"),
             "TAORUN_RETRY_DELAY": "0",
+            "TAORUN_SKIP_CHECKS": "1",
         }
         self._started = []
 

@@ -73,11 +73,17 @@ class Launcher(Runtime):
         return replace(inner, argv=(*self.words, *words))
 
     def describe(self, info: RuntimeInfo) -> RuntimeInfo:
-        info = replace(info, launcher_release=release_of(self.words[0]), hides_exit_status=bool(self._task))
+        info = replace(
+            info,
+            launcher_release=release_of(self.words[0]),
+            hides_exit_status=bool(self._task),
+            drops_empty_words=True,
+        )
         if self.mounts_file is None:
             return info
         return replace(
             info,
+            fixed_socket="/var/run/docker.sock",
             refuses_missing_mounts=True,
             where_to_mount=f"in {self.mounts_file.path}",
             shm_fix=f'add "DockerOptions": {{"shm_size": "16G"}} to {self.mounts_file.path}',

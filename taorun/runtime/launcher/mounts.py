@@ -60,6 +60,7 @@ class MountsFile:
             mounts=tuple(Mount(Path(source), destination) for source, destination in binds.items()),
             shm_bytes=size_in_bytes(options.get("shm_size")) or DOCKER_DEFAULT_SHM,
             shares_network=options.get("network") == "host",
+            user=str(options["user"]) if "user" in options else None,
         )
 
     def derive(self, mount: Mount | None, env: Mapping[str, str], shm_size: str | None) -> bytes:

@@ -1,0 +1,1 @@
+"""`taorun try`: a smoke test of a job, and the search for its largest batch."""
