@@ -9,6 +9,8 @@ from tests.standin.machine import Machine
 from tests.standin.stage import Stage
 from tests.user import User
 
+pytest_plugins = ["tests.rig.browser"]
+
 # Started with `&`, the tests would pass ignored signals on to taorun, which would go on ignoring them.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)

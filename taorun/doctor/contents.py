@@ -19,6 +19,13 @@ from taorun.runtime.base import RuntimeInfo
 from taorun.survey import Survey
 from taorun.tao.job import Job
 
+_UNREAD = Finding(
+    "data",
+    "unknown",
+    "the training data are not there, or of a kind that taorun does not read",
+    "taorun try reads them as TAO",
+)
+
 
 @dataclass
 class Contents:
@@ -61,8 +68,7 @@ class Contents:
     def _check_data(self) -> Iterator[Finding]:
         job, told = self.job, set(check_rules(self.job, self.facts()))
         if (reading := read_data(job, is_full=self.is_full, track=self.track)) is None:
-            message = f"taorun does not read this kind of data of {job.network.name}"
-            yield Finding("data", "unknown", message, "taorun try reads it as TAO")
+            yield _UNREAD
             return
         self.survey = survey = with_anchors(job, reading.survey)
         found = [
@@ -74,6 +80,8 @@ class Contents:
         ]
         yield from (finding for split in survey.splits for finding in describe_split(split))
         yield from found
+        if not (found or survey.training.images):
+            yield _UNREAD
         if survey.training.classes and not any(each.check == "classes" for each in (*told, *found)):
             yield Finding(
                 "classes", "ok", f"{len(survey.training.classes):,} in training, as the spec has them"

@@ -177,7 +177,7 @@ def _tasks(part: _Part) -> Iterator[Edit]:
     header, *lines = filter(None, part.files.text(_path(part.source.labels), coco.MOST_MB).split("\n"))
     rows = zip(lines, csv.reader(lines), strict=False)
     one_of_each = {cell: line for line, row in rows for cell in enumerate(row[1:])}
-    kept = dict.fromkeys([header, *one_of_each.values(), *_spread(lines, part.size)])
+    kept = [header, *dict.fromkeys(one_of_each.values()), *_spread(lines, part.size)]
     yield part.write(part.source.labels, "\n".join(kept).encode())
 
 

@@ -1,9 +1,19 @@
-"""Every benchmark but the soak, with its peer in the same run: python -m tests.benchmarks [NAME...]"""
+"""Every benchmark but the soaks, with its peer in the same run: python -m tests.benchmarks [NAME...]"""
 
 import sys
 from importlib import import_module
 
-NAMES = ("relay", "overhead", "explain", "listing", "spec_size", "sweep_planning", "night", "container")
+NAMES = (
+    "relay",
+    "overhead",
+    "explain",
+    "listing",
+    "spec_size",
+    "checks",
+    "sweep_planning",
+    "night",
+    "container",
+)
 
 print(f"{'':<57}{'taorun':>10}{'peer':>10}")
 for name in sys.argv[1:] or NAMES:

@@ -96,7 +96,7 @@ MISTAKES = {
         Y, as_labels("0 0.5 0.5 0.4 0.4\n"), r"error data: .*000000.txt:1 has 5 fields", NO_TARGETS
     ),
     "boxes in fractions": Mistake(
-        S, as_labels(datasets.LABEL.format("car", 0.1, 0.1, 0.6, 0.6)), "error data: .*in pixels", NO_TARGETS
+        Y, as_labels(datasets.LABEL.format("car", 0.1, 0.1, 0.6, 0.6)), "error data: .*in pixels", NO_TARGETS
     ),
     "boxes of no area": Mistake(
         Y, as_labels(datasets.LABEL.format("car", 30, 30, 20, 20)), "error data: .*no area", NO_TARGETS

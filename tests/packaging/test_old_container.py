@@ -10,9 +10,11 @@ import pytest
 
 from tests.packaging.tools import ROOT, find_conda, find_python, run
 from tests.standin.scripts import write_executable
+from tests.user import EPOCH
 
 pytestmark = pytest.mark.packaging
 JOB = "import json, os, sys; print(json.dumps([sys.version[:3], dict(os.environ)]))"
+STEP = f"sys.stderr.write({EPOCH.format(1, 1)!r})"
 
 
 def test_the_jobs_python_packages_and_variables_stay_its_own(tmp_path):
@@ -28,7 +30,7 @@ def test_the_jobs_python_packages_and_variables_stay_its_own(tmp_path):
     (tmp_path / "packages" / "psutil.py").write_text("print 'too old'")
 
     for version, python in olds.items():
-        write_executable(tmp_path / "bin" / "ssd", f"#!{python}\n{JOB}\n")
+        write_executable(tmp_path / "bin" / "ssd", f"#!{python}\n{JOB}\n{STEP}\n")
         env = {
             "PATH": f"{tmp_path}/bin:/usr/bin:/bin",
             "PYTHONPATH": f"{tmp_path}/packages",

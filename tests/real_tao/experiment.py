@@ -24,6 +24,13 @@ def epochs_of(steps):
     return sorted({step["epoch"] for step in steps})
 
 
+def scramble(path):
+    """As a bad disk would: with the same size and time, so that only TAO can tell."""
+    before = path.stat()
+    path.write_bytes(os.urandom(before.st_size))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
 class Experiment:
     """As in a shell inside TAO's container: the network's own command is on PATH."""
 

@@ -15,7 +15,7 @@ from tests.real_tao import engine
 from tests.real_tao.backends import ROOT, TF1
 from tests.real_tao.experiment import KEY, TIMEOUT, epochs_of, write_executable
 from tests.real_tao.selection import for_each
-from tests.user import files_under, kinds
+from tests.user import EPOCH, files_under, kinds
 
 pytestmark = [pytest.mark.real_tao, pytest.mark.docker]
 LAUNCHERS = ("4.0.1", "5.5.1", "6.26.3")
@@ -69,7 +69,7 @@ def test_a_cancel_leaves_no_container_and_resume_goes_on(experiment_with, releas
     assert experiment.containers() == []
 
 
-@for_each("release", LAUNCHERS, "6.26.3")
+@for_each("release", LAUNCHERS)
 def test_the_printed_commands_work_when_pasted(experiment_with, release):
     experiment = experiment_with("classification_tf1", launcher=release)
     experiment.run_out_of_memory()
@@ -107,7 +107,7 @@ def test_the_example_for_someone_with_no_gpu():
 
 
 def with_script_as_the_job(experiment, script):
-    write_executable(experiment.work / "bin" / "ssd", f"#!/bin/bash\n{script}\n")
+    write_executable(experiment.work / "bin" / "ssd", f"#!/bin/bash\necho '{EPOCH.format(4, 4)}'\n{script}\n")
     experiment.set_variables(PATH=f"/workspace/bin:{TF1.environment()['PATH']}")
 
 

@@ -161,6 +161,14 @@ def test_roots_results_are_resumed_and_the_model_reaches_the_typed_path(user_wit
     assert finished.epoch == 4 and math.isfinite(finished.loss)
 
 
+def test_try_removes_roots_files_and_a_container_that_would_be_kept(user_with):
+    user = user_with(umask="077")
+    user.env["TMPDIR"] = str(user.home)
+    job = user.docker_run(f"-it --name {user.home.name}")
+    assert user.start(*as_nobody(user.home, ["taorun", "try", *job])).wait(TIMEOUT) == 0, user.output
+    assert not any(user.home.glob("taorun-*")) and not user.results.exists()
+
+
 @for_each("rounds", [4, 20], 4)
 def test_quick_failures_of_a_named_container_meet_no_conflict(user_with, rounds):
     user = user_with(max_batch=0)

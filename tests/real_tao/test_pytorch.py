@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.real_tao.backends import PYTORCH, ROOT, TF1, TF2
-from tests.real_tao.experiment import KEY, TIMEOUT, epochs_of
+from tests.real_tao.experiment import KEY, TIMEOUT, epochs_of, scramble
 from tests.real_tao.selection import for_each
 from tests.rig.terminal import wait_until
 from tests.standin.scripts import write_executable
@@ -88,7 +88,7 @@ def test_a_checkpoint_that_does_not_load_is_stepped_back_from(experiment_with):
     experiment = experiment_with("classification_pyt")
     experiment.cancel_in(3)
     older, newest = sorted(experiment.results.rglob("model_epoch_*"))
-    newest.write_bytes(bytes(newest.stat().st_size))
+    scramble(newest)
     run = experiment.resume()
     assert [attempt["resumed_from"] for attempt in run["attempts"]] == [None, str(newest), str(older)]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.real_tao.experiment import epochs_of
+from tests.real_tao.experiment import epochs_of, scramble
 from tests.real_tao.selection import for_each
 from tests.user import kinds
 
@@ -43,7 +43,7 @@ def test_detectnet_with_no_label_in_use_is_flagged(experiment_with):
     assert "it scored zero" in experiment.output
 
 
-@for_each("name", ["unet", "detectnet_v2"], "unet")
+@for_each("name", ["unet", "detectnet_v2"])
 def test_after_a_warm_start_the_printed_commands_work_when_pasted(experiment_with, name):
     experiment = experiment_with(name)
     experiment.edit_spec("epochs: 4", "epochs: 2")
@@ -61,11 +61,6 @@ def test_after_a_warm_start_the_printed_commands_work_when_pasted(experiment_wit
         experiment.run(line)
         assert "Execution status: PASS" in experiment.output
         assert epochs_of(experiment.take_steps()) == [1, 2]
-
-
-def scramble(path):
-    """Of the same size, so that only TAO can tell."""
-    path.write_bytes(os.urandom(path.stat().st_size))
 
 
 @for_each("name", ["classification_tf1", "yolo_v4_tiny", "unet"], "classification_tf1")

@@ -1,3 +1,5 @@
+"""Fixtures that open a page in Chromium."""
+
 import shutil
 
 import pytest
