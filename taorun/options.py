@@ -118,8 +118,8 @@ class Options(Struct, frozen=True, omit_defaults=True):
     on_event: Annotated[
         Text | None, Flag("COMMAND", "run a command at each retry and at the end", reaches_out=True)
     ] = None
-    strict: Annotated[Switch, _switch("check first, and start nothing if there is an error")] = False
-    skip_checks: Annotated[Switch, _switch("do not check what the spec, the model and the data hold")] = False
+    strict: Annotated[Switch, _switch("check first, and start nothing on an error")] = False
+    skip_checks: Annotated[Switch, _switch("do not check the spec, the model and the data")] = False
     quiet: Annotated[Switch, _switch("one status line in place of the job's output")] = False
     detach: Annotated[Switch, _switch("run in the background and print the run's id")] = False
     dry_run: Annotated[Switch, _switch("show what would be done; start and write nothing")] = False

@@ -1,7 +1,10 @@
 """`taorun doctor`: checks the machine, and a job if one is given."""
 
 import argparse
+import os
 import shutil
+import sys
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -23,6 +26,8 @@ from taorun.survey import Survey
 from taorun.tao.assignments import assign
 from taorun.tao.site import Site
 
+_MARGIN = 23
+
 
 def main(words: Sequence[str], given: Given) -> int:
     parser = Parser("doctor")
@@ -34,6 +39,9 @@ def main(words: Sequence[str], given: Given) -> int:
     options = resolve_options({**given, **more})  # refuses now what it would refuse tonight
 
     command, findings = _read_command(typed)
+    spec = command.job.spec_path
+    if arguments.output and spec and os.path.realpath(arguments.output) == os.path.realpath(spec):
+        raise UsageError(f"-o would overwrite the spec {spec}; name another file")
     found, survey = _examine(command, options, is_full=arguments.full)
     masker = Masker([*_typed_secrets(typed), *command.secrets()])
     findings = [masked(each, masker) for each in _without_misleading_ok([*findings, *found])]
@@ -87,8 +95,18 @@ def _typed_secrets(words: Sequence[str]) -> Iterator[Secret]:
 def _table(findings: Sequence[Finding]) -> str:
     lines = []
     for each in findings:
-        lines.append(f"{each.status:<9}{each.check:<14}{each.message}")
-        lines += [f"{'':<23}fix: {each.fix}"] if each.fix else []
+        lines.append(f"{each.status:<9}{each.check:<14}{_wrapped(each.message)}")
+        lines += [" " * _MARGIN + _wrapped(f"fix: {each.fix}")] if each.fix else []
     counts = Counter(each.status for each in findings)
     tally = f"errors: {counts['error']}, warnings: {counts['warning']}, unknown: {counts['unknown']}"
     return "\n".join([*lines, "", tally])
+
+
+def _wrapped(text: str) -> str:
+    """On a terminal only: elsewhere a finding is one line, for grep."""
+    if not sys.stdout.isatty():
+        return text
+    width = max(shutil.get_terminal_size().columns - _MARGIN, 30)
+    return ("\n" + " " * _MARGIN).join(
+        textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    )

@@ -1,6 +1,7 @@
 """`taorun try`: a few real steps of a job, and the search for its largest batch."""
 
 import argparse
+import signal
 from collections.abc import Sequence
 from functools import partial
 
@@ -28,6 +29,9 @@ def main(words: Sequence[str], given: Given) -> int:
 
 
 def _try(request: RunRequest, finds_batch: bool, as_json: bool, send: Send) -> None:
-    from taorun.cli.try_output import try_and_tell  # no other command needs NumPy and Pillow
+    try:
+        from taorun.cli.try_output import try_and_tell  # no other command needs NumPy and Pillow
 
-    send(try_and_tell(request, finds_batch=finds_batch, as_json=as_json))
+        send(try_and_tell(request, finds_batch=finds_batch, as_json=as_json))
+    except KeyboardInterrupt:  # before the first start
+        send(128 + signal.SIGINT)

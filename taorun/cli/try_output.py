@@ -1,6 +1,5 @@
 """What `taorun try` prints."""
 
-import signal
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -23,10 +22,7 @@ def try_and_tell(request: RunRequest, *, finds_batch: bool, as_json: bool) -> in
         refuse_what_cannot_be_tried(request, finds_batch=finds_batch)
         say(f"would start {request.command.network} for a few steps, in a scratch folder")
         return 0
-    try:
-        outcome = smoke_test(request, finds_batch=finds_batch, track=progress_bar, describe=_start_line)
-    except KeyboardInterrupt:  # while it read the data
-        return 128 + signal.SIGINT
+    outcome = smoke_test(request, finds_batch=finds_batch, track=progress_bar, describe=_start_line)
     if as_json:
         print_json(_to_json(outcome))
     elif not outcome.cancelled_by:
@@ -71,6 +67,8 @@ def _verdict(outcome: Outcome, job: Job, *, finds_batch: bool) -> str:
         advice = f"taorun try --find-batch finds the largest batch that fits. {advice}"
     elif attempt.assessment.phase == "validation" and attempt.kind == "gpu_oom" and job.eval_batch_setting:
         advice = f"It was validating: lower {job.eval_batch_setting}. {advice}"
+    elif attempt.kind == "nothing_trained":  # the usual advice is about an old results folder
+        advice = "It ended before its first step, and gave no reason. Run it with taorun to see its output."
     verdict = f"{job.network.name} does not train: {attempt.cause} ({attempt.kind})."
     return explanation(verdict, [(each.line, each.text) for each in attempt.evidence], advice)
 

@@ -40,6 +40,13 @@ def check_mapping(job: Job, survey: Survey) -> Iterator[Finding]:
 
 def check_splits(survey: Survey) -> Iterator[Finding]:
     training, validation = survey.splits
+    # A name that training leaves out too has been told of, or is meant.
+    strange = [name for name in validation.unmapped if name not in {*training.unmapped, *_SELDOM_WANTED}]
+    if strange and validation.classes:
+        message = f"only validation has {_listed(strange)}, as at {validation.places[strange[0]].rstrip(',')}"
+        yield Finding(
+            "classes", "warning", f"{message}; TAO drops those boxes", f"add it to {_MAPPING}, or correct it"
+        )
     if not all(split.is_whole and split.is_sound and split.unit == "boxes" for split in survey.splits):
         return
     if clashes := [

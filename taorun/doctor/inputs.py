@@ -20,6 +20,7 @@ _OTHER_ACTIONS = re.compile(
 _OUTPUTS = re.compile(
     r"(^|[._])(results?|outputs?|out|save|dump|logs?|cache|tmp|work)([._]|$)|(checkpoint|model)_dir$"
 )
+OTHER_OUTPUTS = re.compile(r"\b(dirpath|wandb_dir|vis_dir)$")  # that training writes, beside its results
 _PLACEHOLDER = re.compile(r"(?i)/path/to\b|<[^>]*>|\?\?\?|\{|%")
 _UNFILLED = re.compile(r"^(YOUR_\w+|[A-Z]+(_[A-Z]+)*_?(DIR|PATH|MODEL|FILE))(/|$)|(?i:/path/to\b)|<[^>]*>")
 _PREFIXES = re.compile(r"tfrecord|pattern")
@@ -40,7 +41,7 @@ class Input:
 def inputs_of(job: Job) -> Iterator[Input]:
     """The absolute paths that training reads. TAO joins many relative ones to a root of their own."""
     for setting, line in _settings(job):
-        if _OUTPUTS.search(setting) or not is_for_training(job, setting):
+        if _OUTPUTS.search(setting) or OTHER_OUTPUTS.search(setting) or not is_for_training(job, setting):
             continue
         value = job.value(setting)
         for item in value if isinstance(value, list) else [value]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from taorun.findings import Finding
 from taorun.journal.state import name_writers
@@ -27,8 +28,9 @@ def check_obstacles(job: Job) -> Iterator[Finding]:
     network, folder = job.network, job.to_host(job.results)
     for name in (each.name for each in model_files(job, job.results) if each.name.endswith(".tlt")):
         if network.refuses_finished_folder and name == f"weights/{job.text('-n') or 'model'}.tlt":
-            message = f"{folder}/{name} is there already; TAO refuses to write it again"
-            yield Finding("results", "error", message, "give the job another results folder")
+            if Path(folder or "", name).is_dir():  # release 4 writes a file, and overwrites one
+                message = f"{folder}/{name} is there already; TAO stops on that after the last epoch"
+                yield Finding("results", "error", message, "give the job another results folder")
         elif (
             network.resumes_from_any_tlt
             and "/" not in name

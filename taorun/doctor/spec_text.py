@@ -13,6 +13,7 @@ from taorun.tao.networks import known_networks
 from taorun.tao.secrets import is_secret
 
 _NAMES_A_PATH = re.compile(r"(path|dir|file|pattern|tfrecords|checkpoint|weights|_model|_dataset|json)$")
+_OPTIONAL = re.compile(r"pretrain|resume|checkpoint|weights|model")
 
 
 def check_spec_file(job: Job) -> Iterator[Finding]:
@@ -33,10 +34,12 @@ def check_placeholders(job: Job) -> Iterator[Finding]:
         if is_secret(setting.name) or not is_for_training(job, setting.name):
             continue
         if setting.value == "???":
-            message = f"{setting} is ???, which stands for a value that must be given"
-            yield Finding(
-                "spec", "error", message, f"write it there, or add {setting.name}=VALUE to the command"
-            )
+            # Hydra keeps the schema's default for it, and data and results have none.
+            is_needed = _NAMES_A_PATH.search(setting.name) and not _OPTIONAL.search(setting.name)
+            result = "TAO stops without it" if is_needed else "TAO takes its default"
+            message = f"{setting} is ???, which stands for a value to be given; {result}"
+            fix = f"write it there, or add {setting.name}=VALUE to the command"
+            yield Finding("spec", "error" if is_needed else "warning", message, fix)
         elif _NAMES_A_PATH.search(setting.name):
             values = setting.value if isinstance(setting.value, list) else [setting.value]
             for text in [each for each in map(str, values) if _is_unfilled(job, each)][:1]:

@@ -1,10 +1,11 @@
 """The edits that make a job one short epoch, which writes to a scratch folder and nowhere else."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 
-from taorun.doctor.inputs import inputs_of
+from taorun.doctor.inputs import OTHER_OUTPUTS, inputs_of
+from taorun.doctor.settings import settings_of
 from taorun.plan import StartPoint
 from taorun.retry.edits import derive_job
 from taorun.supervisor.stopwatch import STEPS
@@ -21,13 +22,15 @@ def with_batch(job: Job, batch: int | None) -> Job:
     return derive_job(job, plan, StartPoint(job.results))
 
 
-def shortened(job: Job, folder: str, images: dict[str, int]) -> Job:
-    """`images` is the number that each split will have, where that is known."""
-    short = job.with_edits([*_short_schedule(job, images), *_fresh_start(job), *_outputs(job, folder)])
-    # An input may be named through ${results_dir}.
-    moved = [each for each in inputs_of(job) if short.value(each.setting) != job.value(each.setting)]
-    kept = {each.setting for each in moved} - {edit.setting for edit in short.edits}
-    return short.with_edits([short.edit(setting, job.value(setting)) for setting in sorted(kept)])
+def shortened(job: Job, folder: str, images: dict[str, int], subsets: Sequence[Edit] = ()) -> Job:
+    """`images` is the size of each split, where that is known. `subsets` name the data to read instead."""
+    short = job.with_edits(
+        [*_short_schedule(job, images), *_fresh_start(job), *_outputs(job, folder), *subsets]
+    )
+    # An input may be named through one of those, as by ${results_dir}.
+    moved = {each.setting for each in inputs_of(job) if short.value(each.setting) != job.value(each.setting)}
+    kept = sorted(moved - {edit.setting for edit in short.edits})
+    return short.with_edits([short.edit(setting, job.value(setting)) for setting in kept])
 
 
 def images_for(job: Job, split: str) -> int:
@@ -69,5 +72,9 @@ def _outputs(job: Job, folder: str) -> Iterator[Edit]:
         yield job.edit(setting, f"{folder}/{name}" if is_file else results)
     if job.arguments.has("--log_file"):
         yield job.edit("--log_file", None)
-    if any("wandb" in leaf.path for leaf in job.leaves):
-        yield job.env_edit("WANDB_MODE", "disabled")
+    for each in settings_of(job):
+        if each.value and OTHER_OUTPUTS.search(each.name):
+            yield job.edit(each.name, folder)
+    # PyTorch's networks log to Weights & Biases unless told not to.
+    trackers = {"WANDB_MODE": "disabled", "CLEARML_OFFLINE_MODE": "1", "CLEARML_CACHE_DIR": folder}
+    yield from (job.env_edit(name, value) for name, value in trackers.items())

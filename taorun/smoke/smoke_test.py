@@ -68,12 +68,15 @@ def smoke_test(
     with Signals() as signals, closing(Console(signals, request.masker.text)) as console:
         typed = Context(request, Journal(Path(request.id), request.masker), console, nvml)
         starts: list[ShortStart] = []
-        for line in lines_for(faults):
-            console.say(f"warning: {line}")
+        for status in ("error", "warning"):
+            for line in lines_for([each for each in faults if each.status == status]):
+                console.say(f"{status}: {line}")
+        # A subset might leave the fault out, or mend it.
+        may_cut = not any(each.status == "error" and each.check in ("data", "classes") for each in faults)
         sizes = _Sizes(job, contents, request.options.min_batch) if finds_batch else None
         batch = job.plan.batch
         while not signals.cancelled_by and typed.time_left > 0:
-            starts.append(start_short(typed, batch, contents.survey))
+            starts.append(start_short(typed, batch, contents.survey, may_cut=may_cut))
             console.say(describe(starts[-1]))
             if not (sizes and (batch := sizes.after(starts))):
                 break

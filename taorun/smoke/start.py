@@ -45,11 +45,11 @@ class ShortStart:
         return self.attempt.outcome == "succeeded"
 
 
-def start_short(typed: Context, batch: int | None, survey: Survey | None) -> ShortStart:
-    """Runs the typed job at that batch, for a few steps and one validation."""
+def start_short(typed: Context, batch: int | None, survey: Survey | None, *, may_cut: bool) -> ShortStart:
+    """Runs the typed job at that batch, for a few steps and one validation. `may_cut` allows a subset."""
     full, stopwatch = with_batch(typed.job, batch), Stopwatch()
     with _scratch(typed) as (workspace, records):
-        request = _short_request(typed.request, full, survey, workspace)
+        request = _short_request(typed.request, full, survey, workspace, may_cut=may_cut)
         job, info = request.job, request.command.info
         with closing(Journal(records, request.masker)) as journal:
             context = Context(request, journal, typed.console, typed.nvml, typed.began, stopwatch=stopwatch)
@@ -79,19 +79,20 @@ def _scratch(typed: Context) -> Iterator[tuple[Path, Path]]:
         typed.console.say(f"warning: cannot remove {folder}")
 
 
-def _short_request(typed: RunRequest, job: Job, survey: Survey | None, workspace: Path) -> RunRequest:
+def _short_request(
+    typed: RunRequest, job: Job, survey: Survey | None, workspace: Path, *, may_cut: bool
+) -> RunRequest:
     request = replace(typed, workspace=workspace, options=structs.replace(typed.options, quiet=True))
     inside = request.command.site.from_host(workspace) or str(workspace)
     images = {split.name: split.images for split in survey.splits if split.images} if survey else {}
-    short = shortened(job, inside, images)
     try:
-        short = short.with_edits(list(subset_edits(job, survey, workspace, inside)))
+        subsets = list(subset_edits(job, survey if may_cut else None, workspace, inside))
     except (UnreadableError, OSError) as error:
         raise UsageError(f"cannot make a small part of the data: {error}") from None
     for path in workspace.rglob("*"):
         if not path.is_symlink():
             path.chmod(0o755)
-    return replace(request, edits=short.edits[len(typed.job.edits) :])
+    return replace(request, edits=shortened(job, inside, images, subsets).edits[len(typed.job.edits) :])
 
 
 def _clean_up(context: Context, workspace: Path) -> None:
@@ -111,8 +112,11 @@ def _expected_seconds(full: Job, short: Job, survey: Survey | None, stopwatch: S
         return stopwatch.start_seconds + steps * pace if steps else None
     if (per_epoch := _steps_per_epoch(full, short, survey, stopwatch)) is None:
         return None
-    validated = survey.validation.images if survey and _is_cut(full, short) else 0
-    validation = stopwatch.validation_seconds * max(validated / images_for(full, "validation"), 1)
+    seen, validation = images_for(full, "validation"), stopwatch.validation_seconds
+    if survey and _is_cut(full, short):
+        # Most of so short a validation is its set-up, and an image costs it no more than it costs training.
+        per_image = min(validation / seen, pace / (full.plan.batch or 1) / len(full.plan.gpus))
+        validation += per_image * max(survey.validation.images - seen, 0)
     validations = max(full.epochs // (full.count(network.validation_interval) or 1), 1)
     return stopwatch.start_seconds + full.epochs * per_epoch * pace + validations * validation
 

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from taorun.doctor.data import coco
+from taorun.doctor.data.class_folders import is_taken
 from taorun.doctor.data.kitti import SUFFIXES
 from taorun.doctor.data.kitti_records import index_of
 from taorun.doctor.data.masks import below_root
@@ -60,7 +61,7 @@ class _Part:
 
 
 def subset_edits(job: Job, survey: Survey | None, on_host: Path, inside: str) -> Iterator[Edit]:
-    """Writes the subsets, and gives the edits that name them. Data with a fault is left for TAO to meet."""
+    """Writes the subsets, and gives the edits that name them. Without a survey, the data stay whole."""
     layout, files = layout_of(job.network), JobFiles(job.site)
     if layout and layout.loader == "pytorch":
         yield from _own_class_list(job, files, inside)
@@ -144,13 +145,21 @@ def _coco(part: _Part) -> Iterator[Edit]:
 def _class_folders(part: _Part) -> Iterator[Edit]:
     root = _path(part.source.images)
     classes = [name for name in part.files.names(root) if part.files.is_folder(f"{root}/{name}")]
-    for name in classes:
-        images = [each for each in part.files.names(f"{root}/{name}") if each.lower().endswith(SUFFIXES)]
-        if images:
-            part.link(f"{root}/{name}", _spread(images, math.ceil(part.size / len(classes))), name)
+    images = {
+        name: [each for each in part.files.names(f"{root}/{name}") if _is_taken(part, each)]
+        for name in classes
+    }
+    total = sum(map(len, images.values()))
+    for name, names in images.items():
+        if names:  # rounded up, so that no class is lost and the whole is never too small
+            part.link(f"{root}/{name}", _spread(names, math.ceil(part.size * len(names) / total)), name)
         else:  # they lie deeper
             part.link(root, [name])
     yield part.edit(part.source.images)
+
+
+def _is_taken(part: _Part, name: str) -> bool:
+    return is_taken(name, is_keras=part.job.network.framework != "pytorch")
 
 
 def _masks(part: _Part) -> Iterator[Edit]:

@@ -9,7 +9,7 @@ from taorun.doctor.engine import engine_is_remote
 from taorun.doctor.paths import check_mounts, check_spec
 from taorun.doctor.release import release_of
 from taorun.errors import UsageError
-from taorun.findings import Finding
+from taorun.findings import Finding, Status
 from taorun.host.gpus import Nvml
 from taorun.host.worker import Send, Worker
 from taorun.releases import Version
@@ -28,6 +28,8 @@ class ContentChecks:
     def __init__(self, request: RunRequest) -> None:
         command, job = request.command, request.job
         words, spec = (*command.inner[:2], *job.arguments.words), job.spec.data if job.spec else None
+        self._has_failed = False
+        self._failure: Status = "error" if request.options.strict else "warning"
         self._worker = Worker(partial(_check, words, job.site, spec, command.info, release_of(command)))
 
     @property
@@ -36,7 +38,12 @@ class ContentChecks:
 
     def take(self) -> list[Finding]:
         """The warnings and errors since the last call."""
-        return [each for each in self._worker.messages() if isinstance(each, Finding) and each.is_fault]
+        has_died, messages = self._worker.process.poll(), self._worker.messages()
+        findings = [each for each in messages if isinstance(each, Finding) and each.is_fault]
+        if not self._has_failed and (has_died or any(isinstance(each, Exception) for each in messages)):
+            self._has_failed = True
+            findings.append(Finding("data", self._failure, "the checks ended early", "run taorun doctor"))
+        return findings
 
     def wait(self) -> list[Finding]:
         self._worker.process.wait()

@@ -122,3 +122,30 @@ def test_doctor_names_the_run_whose_checkpoints_would_be_overwritten(user):
         f"holds the checkpoints of run {user.show()['id']} (first)".encode()
         in user.run("doctor", *words).stdout
     )
+
+
+def test_strict_starts_nothing_if_the_checks_die(user, case_of):
+    case = case_of("yolo_v4_tiny")
+    datasets.write(case.folder / "broken" / "pyfive.py", "import os; os._exit(9)")
+    user.env["PYTHONPATH"] = str(case.folder / "broken")
+    done = user.run("--strict", *case.line.split())
+    assert done.returncode == 2 and "the checks ended early" in done.stderr
+
+
+def test_the_page_does_not_replace_the_spec(user, case):
+    before = case.spec.read_bytes()
+    assert user.run("doctor", "-o", case.spec, *case.line.split()).returncode == 2
+    assert case.spec.read_bytes() == before
+
+
+def test_try_leaves_data_with_an_error_whole_and_says_so(user, case):
+    datasets.kitti(case.data / "kitti/val/image", case.data / "kitti/val/label", 50, ["car", "pedestrian"])
+    user.write_program(
+        "yolo_v4_tiny", f"assert '{case.data}/kitti/val/image' in open(sys.argv[3]).read(); step()"
+    )
+    done = user.run("try", *case.line.split())
+    assert (
+        done.returncode == 0
+        and "taorun: error: " in done.stderr
+        and b"the checks found 1 error" in done.stdout
+    )

@@ -188,3 +188,45 @@ def test_a_fault_in_one_check_leaves_the_others(case_of, monkeypatch):
     case.add_arguments("train.precision=bf16")
     monkeypatch.setattr("taorun.doctor.contents.read_data", lambda *_, **__: 1 / 0)
     assert [each.partition(":")[0] for each in case.faults()] == ["error spec", "unknown data"]
+
+
+def test_next_to_no_box_is_as_bad_as_none(case_of):
+    case = case_of("yolo_v4_tiny")
+    case.rewrite("kitti/train/label/00000[2-9].txt", lambda _: b"0 0.5 0.5 0.4 0.4\n" * 20)
+    assert "only 8 training boxes are left" in case.faults()[0] and case.faults()[0].startswith("error")
+
+
+def test_a_name_that_only_validation_has(case_of):
+    case = case_of("yolo_v4_tiny")
+    case.replace("kitti/val/label/000002.txt", "car", "vehicle")
+    assert 'only validation has "vehicle", as at' in case.faults()[0]
+
+
+def test_a_space_in_a_class(case_of):
+    case = case_of("yolo_v4_tiny")
+    case.replace("kitti/train/label/000002.txt", "car", "traffic light")
+    assert "000002.txt:1 has a space in the name of its class" in case.faults()[0]
+
+
+def test_repeated_ids_and_images_that_were_scaled_without_their_boxes(case_of):
+    case = case_of("dino")
+    case.change_json(
+        "coco/train.json", lambda content: [each.update(id=7) for each in content["annotations"]]
+    )
+    assert (
+        case.faults()[0].startswith("error data:") and "7 annotations with another's id" in case.faults()[0]
+    )
+    case.rewrite("coco/val/*", lambda _: datasets.image((32, 32), "JPEG"))
+    assert "1.jpg is 32 x 32, and not 64 x 64 as listed (and 3 more)" in case.faults()[1]
+
+
+def test_an_output_folder_need_not_be_there(case_of):
+    case = case_of("classification_pyt")
+    case.add_arguments("train.checkpointer.dirpath=/not/yet")
+    assert case.faults() == []
+
+
+def test_the_finished_model_of_unet_from_release_5(case_of):
+    case = case_of("unet")
+    datasets.write(case.results / "weights/model.tlt/checkpoint", "x")
+    assert "weights/model.tlt is there already" in case.faults()[0]

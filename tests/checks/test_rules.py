@@ -30,6 +30,7 @@ BREACHES = {
         ("train: {num_epochs: 3, lr_schedule: {warmup_epoch: 5}}", "write 3"),
         ("evaluate: {num_samples: 4, batch_size: 8}", "write 8"),
     ],
+    "ssd": [("dssd_config { nlayers: 18 }", "call the block ssd_config")],
     "dssd": [("ssd_config { nlayers: 18 }", "call the block dssd_config")],
     "lprnet": [("lpr_config { max_label_length: 12 } augmentation_config { output_width: 96 }", "write 100")],
     "mask2former": [("dataset: {val: {batch_size: 2}}", "dataset.val.target_size is missing")],

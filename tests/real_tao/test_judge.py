@@ -4,8 +4,10 @@ import re
 
 import pytest
 
+from taorun.doctor.backbones import backbone_called, backbone_with, keras_layers
 from tests.checks.case import Case, network_of
 from tests.checks.mistakes import MISTAKES, NO_TARGETS
+from tests.real_tao.backends import INSIDE
 from tests.real_tao.experiment import TIMEOUT
 from tests.real_tao.networks import NETWORKS
 from tests.real_tao.selection import for_each
@@ -41,7 +43,7 @@ def test_tao_does_what_the_finding_says(experiment_with, name):
         assert has_finished(experiment) and mistake.tao(experiment)
     elif mistake.tao:
         assert re.search(mistake.tao, experiment.output), experiment.output[-3000:]
-        assert not any(experiment.results.rglob("*_004.*"))
+        assert not any(step["epoch"] == 4 for step in experiment.take_steps())
     else:
         assert has_finished(experiment) and len(set(targets)) > 1
 
@@ -62,3 +64,37 @@ def test_doctor_has_no_complaint_of_a_real_networks_spec_or_data(experiment_with
     assert not re.search(
         r"(?m)^(error|warning) +(spec|paths|data|classes|model|key)|check failed", experiment.output
     )
+
+
+@pytest.mark.matrix
+def test_taos_own_backbones_are_told_apart_and_yolo_stops_on_another(experiment_with):
+    names = [
+        "resnet:10",
+        "resnet:18",
+        "resnet:34",
+        "resnet:50",
+        "resnet:101",
+        "vgg:16",
+        "vgg:19",
+        "darknet:19",
+        "darknet:53",
+    ]
+    names += [
+        "cspdarknet:19",
+        "cspdarknet_tiny",
+        "mobilenet_v1",
+        "mobilenet_v2",
+        "squeezenet",
+        "googlenet",
+        "efficientnet_b0",
+    ]
+    experiment = experiment_with("yolo_v4_tiny")
+    experiment.run(f"python {INSIDE}/tf1/make_backbones.py {experiment.work} {' '.join(names)}")
+    for name in names:
+        with (experiment.work / f"{name}.hdf5").open("rb") as file:
+            found, wanted = backbone_with(keras_layers(file)), backbone_called(name)
+        assert found and found.family == wanted.family and found.depth in (None, wanted.depth), name
+
+    experiment.edit_spec("n_workers: 1", f'pretrain_model_path: "{experiment.work}/resnet:10.hdf5"')
+    run = experiment.train(status=1)
+    assert "holds a resnet 10" in run["findings"][0]["message"] and experiment.take_steps() == []

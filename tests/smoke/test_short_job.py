@@ -6,7 +6,7 @@ from taorun.doctor.contents import Contents
 from taorun.smoke.short_job import shortened
 from taorun.smoke.subsets import subset_edits
 from tests.checks import datasets
-from tests.jobs import command_of, host_with, job_of
+from tests.jobs import command_of, command_with, host_with, job_of
 
 
 def kitti_source(name, split):
@@ -58,7 +58,8 @@ JOBS = {
         KERAS
         % (
             CAR
-            + 'data_sources { tfrecords_path: "/w/r*" image_directory_path: "/w" }' ' image_extension: "png" validation_fold: 0'
+            + 'data_sources { tfrecords_path: "/w/r*" image_directory_path: "/w" }'
+            + 'image_extension: "png" validation_fold: 0'
         ),
         folds,
     ),
@@ -120,11 +121,15 @@ def test_a_subset_has_twenty_steps_and_two_of_validation(tmp_path, network):
 
 
 def test_it_starts_afresh_for_one_epoch_and_writes_elsewhere():
-    spec = "results_dir: /results\ntrain:\n  num_epochs: 50\n  checkpoint_interval: 10\n  validation_interval: 5\n"
-    spec += (
-        "  pretrained_model_path: ${results_dir}/a.pth\n"
-    spec += "  resume_training_checkpoint_path: /results/b.pth\n"
-    )
+    spec = """
+results_dir: /results
+train:
+  num_epochs: 50
+  checkpoint_interval: 10
+  validation_interval: 5
+  pretrained_model_path: ${results_dir}/a.pth
+  resume_training_checkpoint_path: /results/b.pth
+"""
     job = shortened(job_of("dino", spec, "train.results_dir=/mine --log_file /log"), "/scratch", {})
     assert {leaf.path: job.value(leaf.path) for leaf in job.leaves} == {
         "results_dir": "/scratch/results",
@@ -133,3 +138,22 @@ def test_it_starts_afresh_for_one_epoch_and_writes_elsewhere():
         "train.resume_training_checkpoint_path": None,
     }
     assert job.arguments.words == ("train.results_dir=/scratch/results",)
+
+
+def test_an_input_below_a_moved_root_and_a_second_output():
+    spec = "dataset: {root_dir: /w, train_dataset: {images_dir: '${dataset.root_dir}/train'}}\n"
+    typed = job_of("classification_pyt", spec + "train: {checkpointer: {dirpath: /w/best}}")
+    job = shortened(typed, "/scratch", {}, [typed.edit("dataset.root_dir", "/scratch")])
+    assert job.value("dataset.train_dataset.images_dir") == "/w/train"
+    assert job.value("train.checkpointer.dirpath") == "/scratch"
+
+
+def test_small_classes_do_not_make_a_subset_smaller_than_two_batches(tmp_path):
+    for split in ("train", "val"):
+        datasets.class_folders(tmp_path / split, 500, ["large"])
+        datasets.class_folders(tmp_path / split, 9, "abcdefghi")
+    spec = "dataset: {batch_size: 16, train_dataset: {images_dir: train}, val_dataset: {images_dir: val}}"
+    command = command_with(tmp_path, "classification_pyt", spec)
+    (tmp_path / "scratch").mkdir()
+    list(subset_edits(command.job, survey_of(command.job, command), tmp_path / "scratch", "/scratch"))
+    assert 32 <= len(list(tmp_path.glob("scratch/validation-0/*/*"))) <= 42

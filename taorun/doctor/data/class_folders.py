@@ -26,6 +26,12 @@ def read(reading: Reading) -> None:
         _compare_folders(reading, folders)
 
 
+def is_taken(name: str, *, is_keras: bool) -> bool:
+    if is_keras:
+        return name.lower().endswith(_KERAS_SUFFIXES)
+    return name.endswith(_PYTORCH_SUFFIXES) and not name.startswith(".")
+
+
 def _read_split(reading: Reading, split: Split, folder: str, setting: Setting | None) -> None:
     files, is_keras = reading.files, reading.layout.loader == "keras"
     names = sorted(files.names(folder))
@@ -49,16 +55,23 @@ def _read_split(reading: Reading, split: Split, folder: str, setting: Setting | 
         fault = f"{files.shown(folder)} ({setting}) has one class folder, {classes[0]}"
         fix = "name the folder that holds a folder for each class"
         reading.error(split, fault, "TAO needs two or more", fix, "classes")
-    elif split.name == "training":
-        for name in (each for each in classes if not split.classes[each]):
-            fault = f"TAO takes {files.shown(f'{folder}/{name}')} for a class, and finds no image of it"
-            reading.problems.add(
-                "warning",
-                fault,
-                "the model gets an output that means nothing",
-                "remove it, or add images",
-                "classes",
-            )
+    else:
+        _check_empty_classes(reading, split, folder)
+
+
+def _check_empty_classes(reading: Reading, split: Split, folder: str) -> None:
+    is_keras, outputs = reading.layout.loader == "keras", reading.job.count("dataset.num_classes")
+    for name in (each for each in split.ids.values() if not split.classes[each]):
+        path = reading.files.shown(f"{folder}/{name}")
+        fault = f"TAO takes {path} for a class, and finds no image of it"
+        if split.name != "training":
+            if reading.survey.training.classes[name]:
+                reading.problems.add("warning", fault, "that class is never scored", "add images", "classes")
+        elif not is_keras and outputs and outputs < len(split.ids):
+            reading.error(split, fault, "with it there are more than num_classes", "remove it", "classes")
+        else:
+            result = "the model gets an output that means nothing"
+            reading.problems.add("warning", fault, result, "remove it, or add images", "classes")
 
 
 def _pytorch_classes(
@@ -87,11 +100,7 @@ def _images_of(reading: Reading, split: Split, folder: str, depth: int = 0) -> I
     is_keras = reading.layout.loader == "keras"
     for name in sorted(reading.files.names(folder)):
         path = f"{folder}/{name}"
-        if (
-            name.lower().endswith(_KERAS_SUFFIXES)
-            if is_keras
-            else name.endswith(_PYTORCH_SUFFIXES) and name[0] != "."
-        ):
+        if is_taken(name, is_keras=is_keras):
             yield path
         elif name.lower().endswith(_OTHER_IMAGES) and name[0] != ".":
             fault = f"{reading.files.shown(path)} ends in {posixpath.splitext(name)[1]}"

@@ -1,18 +1,20 @@
 """COCO's JSON, with a folder of images. The loader "detr" needs each annotation's `area`."""
 
 import posixpath
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import msgspec
 
 from taorun.doctor.data.boxes import count_box
-from taorun.doctor.data.reading import STOPS_THERE, Reading
+from taorun.doctor.data.reading import STOPS_AT_START, STOPS_THERE, Reading
 from taorun.doctor.job_files import UnreadableError
 from taorun.doctor.sources import Source
+from taorun.findings import Status
 from taorun.survey import Box, Sample, Split
 
 MOST_MB = 4000
+_MANY = 0.1
 Id = int | float | str | None
 
 
@@ -86,10 +88,25 @@ def _read_source(reading: Reading, split: Split, source: Source, path: str) -> N
         reading.error(
             split, f"{shown} lists no image", f"TAO would have no {split.name} images", "export it again"
         )
+    _check_ids(reading, split, shown, "images", [each.id for each in coco.images])
+    _check_ids(reading, split, shown, "annotations", [each.id for each in coco.annotations])
     opened = _open_images(reading, split, source, coco)
     boxes = _surviving_boxes(reading, split, coco, shown, opened)
     for image_id, sample in opened.items():
         reading.keep(split, Sample(sample.name, sample.image, sample.size, tuple(boxes[image_id])))
+
+
+def _check_ids(reading: Reading, split: Split, shown: str, kind: str, ids: list[Id]) -> None:
+    """TAO keeps each kind in a dict by id. Merged data sets often repeat some."""
+    fix = f"give each of the {kind} an id of its own"
+    if None in ids:
+        reading.error(split, f"{shown}: {kind}[{ids.index(None)}] has no id", STOPS_AT_START, fix)
+    elif repeats := len(ids) - len(set(ids)):
+        fault = (
+            f"{shown} has {repeats:,} {kind} with another's id, such as {Counter(ids).most_common(1)[0][0]!r}"
+        )
+        status: Status = "error" if repeats > len(ids) * _MANY else "warning"
+        reading.problems.add(status, fault, "TAO gives images the boxes of others", fix)
 
 
 def _open_images(reading: Reading, split: Split, source: Source, coco: Coco) -> dict[Id, Sample]:
@@ -108,6 +125,11 @@ def _open_images(reading: Reading, split: Split, source: Source, coco: Coco) -> 
             reading.error(split, fault, STOPS_THERE, f"make each file_name relative to {source.images}")
         elif size := reading.count_image(split, path):
             opened[image.id] = Sample(image.file_name, files.on_host(path), size)
+            if (stated := _stated_size(image)) and sorted(stated) != sorted(size):  # EXIF may turn it
+                listed = f"{stated[0]:g} x {stated[1]:g}"
+                fault = f"{files.shown(path)} is {size[0]} x {size[1]}, and not {listed} as listed"
+                fix = "scale the boxes as the images were scaled"
+                reading.problems.add("warning", fault, "TAO does not scale its boxes", fix)
     return opened
 
 
@@ -117,6 +139,7 @@ def _surviving_boxes(
     """Counts all boxes, and returns those of the opened images."""
     names = {each.id: str(each.name) for each in coco.categories}
     sizes = {each.id: _stated_size(each) for each in coco.images}
+    sizes |= {number: sample.size for number, sample in opened.items()}
     needs_area, problems, boxes = reading.layout.loader == "detr", reading.problems, defaultdict(list)
     for index, each in enumerate(coco.annotations):
         place = f"{shown}: annotations[{index}]"
@@ -150,8 +173,8 @@ def _what_it_lacks(annotation: Annotation, *, needs_area: bool) -> str | None:
     if needs_area and annotation.area is None:
         return "numeric area"
     return (
-        "whole number as its category_id"
-        if needs_area and not isinstance(annotation.category_id, int | float)
+        "category_id of 0 or more"
+        if needs_area and (not isinstance(annotation.category_id, int | float) or annotation.category_id < 0)
         else None
     )
 

@@ -91,6 +91,9 @@ def _surviving_boxes(
             problems.skip_box(
                 split, fault, "TAO drops each such file's first box", "save them as UTF-8 without a BOM"
             )
+        elif name not in mapping and fields[1].isalpha():
+            fault = f"{place} has a space in the name of its class"
+            problems.skip_box(split, fault, "TAO drops such boxes", "write _ for it, in the mapping too")
         elif name not in mapping:
             split.count_unmapped(name, place)
         elif (numbers := _numbers(fields)) is None:

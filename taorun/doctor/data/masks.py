@@ -79,12 +79,13 @@ def _pairs(reading: Reading, split: Split, source: Source) -> list[tuple[str, st
         [f"{masks}/{each}" for each in mask_names],
     )
     suffixes = _SUFFIXES[reading.layout.loader]
+    others = (each for each in (*image_paths, *mask_paths) if not each.lower().endswith(suffixes))
+    strays = [f"{files.shown(each)} is no image that TAO reads" for each in others]
     if not image_names:
         reading.no_images(split, images, source.images)
-    elif strays := [each for each in (*image_paths, *mask_paths) if not each.lower().endswith(suffixes)]:
+    elif strays and not (is_unet and len(image_names) == len(mask_names)):
         for stray in strays:
-            fault = f"{files.shown(stray)} is no image that TAO reads"
-            reading.error(split, fault, "TAO takes all that the folder holds, and stops", "move it away")
+            reading.error(split, stray, "TAO takes all that the folder holds, and stops", "move it away")
     elif len(image_names) != len(mask_names):
         fault = f"{files.shown(images)} has {len(image_names):,} images"
         fault += f", and {files.shown(masks)} has {len(mask_names):,} masks"
@@ -95,7 +96,12 @@ def _pairs(reading: Reading, split: Split, source: Source) -> list[tuple[str, st
         result = "it goes by the order of the folders, and would learn from the wrong masks"
         reading.error(split, fault, result, lists if is_unet else "give each mask its image's name")
     else:
-        return sorted(zip(image_paths, mask_paths, strict=True))
+        for stray in strays:  # unet skips what it cannot decode
+            reading.problems.add(
+                "warning", stray, "TAO stops if it happens to draw that first", "move it away"
+            )
+        pairs = zip(image_paths, mask_paths, strict=True)
+        return sorted(pair for pair in pairs if all(each.lower().endswith(suffixes) for each in pair))
     return []
 
 

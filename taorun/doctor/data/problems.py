@@ -7,6 +7,7 @@ from taorun.findings import Finding, Status
 from taorun.survey import Split
 
 _NEGLIGIBLE = 0.001  # even COCO has a few boxes of no width
+_HARDLY_ANY = 0.1
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Problems:
         self._skipped.setdefault((split.name, "boxes", result, fix), _Problem(fault)).count += 1
 
     def findings(self, splits: tuple[Split, ...]) -> Iterator[Finding]:
-        """What TAO skips is an error only where nothing is left."""
+        """What TAO skips is an error only where next to nothing is left."""
         for (check, status, result, fix), problem in self._found.items():
             yield Finding(check, status, f"{problem}; {result}", fix)
         by_name = {split.name: split for split in splits}
@@ -45,5 +46,9 @@ class Problems:
             left = split.images if unit == "images" else split.classes.total()
             if not left:
                 yield Finding("data", "error", f"{problem}; {result}, and no {name} {unit} are left", fix)
+            elif left < problem.count * _HARDLY_ANY:
+                yield Finding(
+                    "data", "error", f"{problem}; {result}, and only {left:,} {name} {unit} are left", fix
+                )
             elif unit == "images" or problem.count > left * _NEGLIGIBLE:
                 yield Finding("data", "warning", f"{problem}; {result}", fix)

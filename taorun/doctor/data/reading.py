@@ -57,6 +57,8 @@ class Reading:
             split.is_whole = False
             fix = "taorun try reads it as TAO"
             self.problems.add("unknown", str(error), "taorun has not checked it", fix)
+        elif self.layout.loader == "unet":
+            self.problems.add("warning", str(error), "TAO skips such files", "mend it, or take it out")
         else:
             self.error(split, str(error), STOPS_THERE, "mend the file, or take it out of the data set")
 
