@@ -3,6 +3,7 @@
 test_mistakes.py holds taorun to the first, and tests/real_tao/test_judge.py holds TAO to the second.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -52,6 +53,10 @@ def prints(text):
     return lambda experiment: text in experiment.output
 
 
+def scores_zero(experiment):
+    return {float(each) for each in re.findall(r" mAP +([\d.]+)", experiment.output)} == {0}
+
+
 def lacks_checkpoint(pattern):
     return lambda experiment: (
         any(experiment.results.rglob("*epoch*")) and not any(experiment.results.rglob(pattern))
@@ -96,7 +101,7 @@ MISTAKES = {
         Y, as_labels("0 0.5 0.5 0.4 0.4\n"), r"error data: .*000000.txt:1 has 5 fields", NO_TARGETS
     ),
     "boxes in fractions": Mistake(
-        Y, as_labels(datasets.LABEL.format("car", 0.1, 0.1, 0.6, 0.6)), "error data: .*in pixels", NO_TARGETS
+        Y, as_labels(datasets.LABEL.format("car", 0.1, 0.1, 0.6, 0.6)), "error data: .*in pixels", scores_zero
     ),
     "boxes of no area": Mistake(
         Y, as_labels(datasets.LABEL.format("car", 30, 30, 20, 20)), "error data: .*no area", NO_TARGETS

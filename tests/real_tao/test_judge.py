@@ -6,7 +6,7 @@ import pytest
 
 from taorun.doctor.backbones import backbone_called, backbone_with, keras_layers
 from tests.checks.case import Case, network_of
-from tests.checks.mistakes import MISTAKES, NO_TARGETS
+from tests.checks.mistakes import MISTAKES, NO_TARGETS, scores_zero
 from tests.real_tao.backends import INSIDE
 from tests.real_tao.experiment import TIMEOUT
 from tests.real_tao.networks import NETWORKS
@@ -51,8 +51,9 @@ def test_tao_does_what_the_finding_says(experiment_with, name):
 @pytest.mark.matrix
 @pytest.mark.parametrize("spec", ["yolo_v4_tiny", "yolo_v4_tiny_tfrecords", "ssd"])
 def test_a_healthy_jobs_targets_differ_from_step_to_step(experiment_with, spec):
-    _, faults, targets = make_and_train(experiment_with, spec, lambda case: None)
+    experiment, faults, targets = make_and_train(experiment_with, spec, lambda case: None)
     assert faults == [] and len(set(targets)) > 1
+    assert spec != "yolo_v4_tiny" or not scores_zero(experiment)
 
 
 @for_each("spec", [*NETWORKS, "yolo_v4_tiny_tfrecords"], "detectnet_v2")
@@ -81,6 +82,7 @@ def test_taos_own_backbones_are_told_apart_and_yolo_stops_on_another(experiment_
     ]
     names += [
         "cspdarknet:19",
+        "cspdarknet:53",
         "cspdarknet_tiny",
         "mobilenet_v1",
         "mobilenet_v2",
