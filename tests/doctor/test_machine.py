@@ -4,9 +4,12 @@ import os
 
 import pytest
 
+from taorun.doctor.engine import _check_rootless
+from taorun.runtime.base import RuntimeInfo
 from tests.rig import nvml
 from tests.rig.launchers import NEW, OLD, LauncherStage
 from tests.rig.nvml import Card
+from tests.standin.launcher import IMAGE
 from tests.standin.scripts import write_executable
 
 KEY = "c2VjcmV0LW1vZGVsLWtleQ"
@@ -149,6 +152,14 @@ PAIRINGS = {  # the image's variables, the driver, the card; then the verdicts o
     "Maxwell": (CUDA_12, "550.54.14", Card(capability="5.2"), "ok", "warning"),
     "Blackwell": (CUDA_12, "580.65.06", Card(capability="12.0"), "ok", "warning"),
     "Volta on 13": (["CUDA_VERSION=13.0.1"], "580.65.06", Card(capability="7.0"), "ok", "error"),
+    "Volta, which PyTorch is not built for": (
+        (*CUDA_12, "TORCH_CUDA_ARCH_LIST=7.5 8.0 9.0+PTX"),
+        "550.54.14",
+        Card(capability="7.0"),
+        "ok",
+        "error",
+    ),
+    "Volta on 12": (CUDA_12, "550.54.14", Card(capability="7.0"), "ok", "ok"),
     "an image that does not say": ((), "550.54.14", Card(), "unknown", "unknown"),
 }
 
@@ -160,6 +171,46 @@ def test_driver_and_card_against_the_image(patient_with, variables, driver, card
     report = patient.examine(*by_hand(patient))
     assert report.text("driver", on_driver)
     assert report.text("architecture", on_card)
+
+
+@pytest.mark.parametrize(
+    "tag, card, check, status, text",
+    [
+        ("6.26.3-pyt", Card("NVIDIA GeForce RTX 4090"), "driver", "error", "install driver 580"),
+        ("7.0.1-pyt", Card("Tesla T4"), "driver", "warning", "install driver 595"),
+        ("6.0.0-pyt", Card(capability="7.0"), "architecture", "error", "too old"),
+        ("6.0.0-tf2", Card(capability="7.0"), "architecture", "ok", "suits"),
+    ],
+)
+def test_an_image_that_is_not_pulled_is_judged_by_its_tag(patient_with, tag, card, check, status, text):
+    patient = patient_with("docker", [card], driver_version="550.54.14")
+    patient.replace("docker", '[ "$1" != image ] || { echo "Error: No such image: $5" >&2; exit 1; }')
+    words = [f"example.invalid/tao/tao-toolkit:{tag}" if word == IMAGE else word for word in by_hand(patient)]
+    assert text in patient.examine(*words).text(check, status)
+
+
+def test_a_rootless_engine_is_an_error_where_the_launchers_own_socket_is_missing(tmp_path):
+    rootless, socket = {"SecurityOptions": ["name=rootless"]}, tmp_path / "docker.sock"
+    launcher = RuntimeInfo(fixed_socket=str(socket))
+    assert [each.status for each in _check_rootless(launcher, rootless)] == ["error"]
+    assert not [*_check_rootless(launcher, {}), *_check_rootless(RuntimeInfo(), rootless)]
+    socket.touch()
+    assert not list(_check_rootless(launcher, rootless))
+
+
+@pytest.mark.parametrize(
+    "network, options, warned",
+    [
+        ("dino", ["--user", "1234:1234"], True),
+        ("dino", ["--user", "1234:1234", "-e", "USER=me"], False),
+        ("dino", ["--user", "1000"], False),
+        ("ssd", ["--user", "1234:1234"], False),
+    ],
+)
+def test_pytorch_needs_a_name_for_the_containers_user(patient_with, network, options, warned):
+    patient = patient_with("docker")
+    report = patient.examine(*patient.stage.docker_run(*options), network, "train", "-e", "/spec")
+    assert ("has no name" in report.text("docker", "warning")) == warned
 
 
 def test_inside_a_container_its_own_cuda_counts(patient_with):

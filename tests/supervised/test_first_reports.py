@@ -98,6 +98,17 @@ def test_an_unknown_failure_gets_one_attempt_and_its_last_errors(play):
     assert last_error in done.stderr
 
 
+def test_advice_names_the_driver_that_the_image_needs(user_with):
+    user = user_with("docker", old_driver=True)
+    *docker_run, _ = user.stage.docker_run()
+    image = "example.invalid/tao/tao-toolkit:4.0.0-tf1.15.5"
+    done = user.run(*docker_run, image, *user.stage.write_experiment("yolo_v4_tiny").words)
+    assert "install driver 520 or newer" in user.show()["attempts"][0]["advice"]
+    log = user.stage.workspace / "pasted.log"
+    log.write_bytes(f"Running command in container: {image}\n".encode() + done.stdout)
+    assert "install driver 520 or newer" in json.loads(user.run("explain", "--json", log).stdout)["advice"]
+
+
 @needs_shared
 @pytest.mark.parametrize("report", rows("reports/core/labels.jsonl"), ids=lambda row: row["kind"])
 def test_the_reports_themselves_are_explained(user_with, report):
@@ -106,3 +117,4 @@ def test_the_reports_themselves_are_explained(user_with, report):
     assert set(explained) == {"outcome", "kind", "action", "evidence", "advice"}
     assert (done.returncode, explained["outcome"], explained["kind"]) == (0, "failed", report["kind"])
     assert explained["action"] == ("stop" if report["kind"] == "driver" else "retry")
+    assert ("install driver 520" in explained["advice"]) == (report["kind"] == "driver")
