@@ -30,9 +30,8 @@ def _none_of_the_developers_settings(monkeypatch, tmp_path):
     monkeypatch.delenv("CI_PROJECT_DIR", raising=False)
     monkeypatch.setenv("TAORUN_HOME", str(tmp_path / "records"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
-    monkeypatch.setenv(
-        "TAORUN_SKIP_CHECKS", "1"
-    )  # the stand-in's data are no images; tests/checks has real ones
+    # The stand-in's data are no images; tests/checks has real ones.
+    monkeypatch.setenv("TAORUN_SKIP_CHECKS", "1")
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ class Night:
     def run(self, *options, **variables):
         return subprocess.run(
             [sys.executable, "-m", "taorun", "--retry-delay", "0", *options, *self.words],
-            env=self.stage.env | {"TAORUN_HOME": str(self.records)} | variables,
+            env=self.stage.env | {"TAORUN_HOME": str(self.records), "TAORUN_SKIP_CHECKS": "1"} | variables,
             cwd=self.folder,
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -146,9 +146,10 @@ def test_a_python_without_memory_files_notifies_too(night_with):
 def test_a_fault_in_sending_does_not_end_the_run(night_with):
     night = night_with(max_batch=8)
     variables = with_python_that(night, "import os; os.memfd_create = lambda _: 1 / 0")
-    done = night.run("--on-event", KEEP_EVENT, **variables)
+    done = night.run("--on-event", KEEP_EVENT, TAORUN_SKIP_CHECKS="0", **variables)  # they need a worker too
     assert done.returncode == 0
     assert "cannot start a notifier: division by zero" in done.stderr
+    assert "--strict cannot run the checks: division by zero" in night.run("--strict", **variables).stderr
 
 
 def test_an_events_text_reaches_no_shell(night_with):

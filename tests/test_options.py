@@ -11,6 +11,7 @@ from taorun.options import Options
 @pytest.fixture
 def resolve(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("TAORUN_SKIP_CHECKS")
     (tmp_path / "taorun").mkdir()
 
     def resolve(*words, recorded=None, **env):

@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 
 import msgspec
 import webencodings
-from warcio.bufferedreaders import DecompressingBufferedReader
 
 from taorun.diagnose.catalogue import Catalogue
 from taorun.diagnose.scanner import Scanner
@@ -71,6 +70,8 @@ def _scan(chunks: Iterable[bytes], catalogue: Catalogue) -> Diagnosis:
 
 
 def _unpacked(stream: BinaryIO) -> Iterator[bytes]:
+    from warcio.bufferedreaders import DecompressingBufferedReader  # it brings fsspec, which no run needs
+
     # Passes plain text through, and keeps the last lines of a gzip file whose writer died.
     reader = DecompressingBufferedReader(stream, read_all_members=True)
     try:

@@ -8,7 +8,7 @@ from taorun.doctor.checks import quick_findings
 from taorun.doctor.engine import engine_is_remote
 from taorun.doctor.paths import check_mounts, check_spec
 from taorun.doctor.release import release_of
-from taorun.errors import UsageError
+from taorun.errors import UsageError, reason_of
 from taorun.findings import Finding, Status
 from taorun.host.gpus import Nvml
 from taorun.host.worker import Send, Worker
@@ -60,7 +60,9 @@ def start_content_checks(request: RunRequest) -> ContentChecks | None:
         return None
     try:
         return ContentChecks(request)
-    except OSError:
+    except Exception as error:  # whatever fails here, the run goes on, unless it was to be checked first
+        if options.strict:
+            raise UsageError(f"--strict cannot run the checks: {reason_of(error)}") from None
         return None
 
 

@@ -31,7 +31,9 @@ from tests.diagnose.helpers import OOM, TRACEBACK, scan, steps
     ],
 )
 def test_each_format_of_progress(output, expected):
-    assert scan(output + "\n").progress == Progress(*expected, advances=1, first_epoch=ANY, is_partway=ANY)
+    progress = scan(output + "\n").progress
+    assert (progress.epoch, progress.epochs, progress.step, progress.loss) == expected
+    assert (progress.advances, progress.phase) == (1, "training")
 
 
 def test_an_epochs_header_glued_to_the_last_bar_is_followed():
@@ -110,7 +112,7 @@ def test_a_burst_ends_at_the_right_place_and_clears_an_alarm():
     epochs = "".join(f"Epoch {epoch}/9\n" + steps(1, 3000) for epoch in range(1, 5))
     scanner = scan(OOM + epochs + "a line of no interest\n" * 9000)
     assert replace(scanner.progress, advances=0) == Progress(
-        4, 9, 3000, 1.5, first_epoch=ANY, is_partway=True
+        4, 9, 3000, 1.5, first_epoch=ANY, is_partway=True, phase="training", steps_per_epoch=9999
     )
     assert scanner.diagnose(1).kind == "unknown"
 

@@ -41,6 +41,7 @@ class Desk:
         self.env = stage.env | {
             "TAORUN_HOME": str(self.records),
             "TAORUN_RETRY_DELAY": "0",
+            "TAORUN_SKIP_CHECKS": "1",
             "TMPDIR": str(self.tmp),
             "PYTHONPATH": str(Path(taorun.__file__).parents[1]),
         }

@@ -109,6 +109,7 @@ def live_through(night, folder):
     machine = Machine(release=night.release, from_epoch=night.from_epoch, seconds_per_step=0.03)
     stage = Stage(folder, replace(machine, **FLAWS[night.flaw]), **WAYS_IN[night.way_in])
     with Desk(stage) as desk:
+        del desk.env["TAORUN_SKIP_CHECKS"]  # their process must be no orphan either
         job = desk.job(night.network, epochs=EPOCHS)
         checkpoints.save(checkpoints.Checkpoint(), desk.results / "weights/ssd_resnet_epoch_080.hdf5")
         audit = Audit(desk, EPOCHS)

@@ -174,7 +174,6 @@ def test_quick_failures_of_a_named_container_meet_no_conflict(user_with, rounds)
     user = user_with(max_batch=0)
     spec = Path(user.experiment.spec)
     spec.write_text(spec.read_text().replace("per_gpu: 16", f"per_gpu: {1 << (rounds - 1)}"))
-    user.set_machine(images=1 << rounds)
     job = user.docker_run(f"-it --rm --name {user.home.name}")
     assert kinds(user.run("taorun", "--max-attempts", "99", *job, status=3)) == ["gpu_oom"] * rounds
 
