@@ -64,7 +64,7 @@ class ContainerDisk(Disk):
 
     def empty(self, folder: Path) -> None:
         """Removes all that a job has left in a scratch folder."""
-        self._run('find "$1" -mindepth 1 -delete', folder)
+        self._run('cd "$1" && rm -rf -- ./* ./.[!.]*', folder)
 
     def _run(self, script: str, *arguments: Path | str) -> Answer:
         if not all(each.is_relative_to(self.mount) for each in arguments if isinstance(each, Path)):
