@@ -59,6 +59,9 @@ class RealEngine:
 
     def launcher(self, **docker_options):
         """The words that train through the launcher."""
+        if not docker_options.get("tty", True):  # with no terminal, the image's bash would end at once
+            (start_up := self.stage.folder / "bash_env").write_text("[ $$ != 1 ] || exec sleep infinity\n")
+            self._job_env["BASH_ENV"] = str(start_up)
         settings = {
             "Mounts": [{"source": str(each), "destination": str(each)} for each in self._mounts],
             "Envs": [{"variable": name, "value": value} for name, value in self._job_env.items()],

@@ -35,7 +35,7 @@ def test_healthy(experiment_with, name):
     assert epochs_of(experiment.take_steps()) == [1, 2, 3, 4]
 
 
-@for_each("name", NETWORKS, "classification_pyt", "mal")
+@for_each("name", NETWORKS, "classification_pyt")
 def test_out_of_memory_in_the_third_epoch(experiment_with, name):
     experiment = experiment_with(name)
     network, spec = experiment.network, experiment.spec.read_bytes()
@@ -57,7 +57,7 @@ def test_out_of_memory_in_the_third_epoch(experiment_with, name):
     assert experiment.spec.read_bytes() == spec
 
 
-@for_each("name", NETWORKS, "classification_tf2", "pose_classification")
+@for_each("name", NETWORKS, "classification_tf2")
 def test_a_nan_in_the_third_epoch(experiment_with, name):
     experiment = experiment_with(name)
     experiment.turn_nan()

@@ -63,7 +63,7 @@ def test_after_a_warm_start_the_printed_commands_work_when_pasted(experiment_wit
         assert epochs_of(experiment.take_steps()) == [1, 2]
 
 
-@for_each("name", ["classification_tf1", "yolo_v4_tiny", "unet"], "classification_tf1")
+@for_each("name", ["classification_tf1", "yolo_v4_tiny", "unet"])
 def test_a_checkpoint_that_does_not_load_is_stepped_back_from(experiment_with, name):
     experiment = experiment_with(name)
     experiment.cancel_in(3)
