@@ -70,6 +70,7 @@ def test_what_taorun_assumes_of_a_silent_spec_is_the_schemas_default(tmp_path):
 
 
 @needs_shared
+@pytest.mark.matrix
 def test_the_retries_of_nvidias_tutorials(tmp_path):
     cases, retries = [], []
     for number, row in enumerate(rows("tutorials/commands.jsonl")):

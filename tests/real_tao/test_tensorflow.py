@@ -13,7 +13,8 @@ pytestmark = pytest.mark.real_tao
 matrix = pytest.mark.matrix
 
 
-@pytest.mark.parametrize("quantized", [False, pytest.param(True, marks=matrix)], ids=["plain", "qat"])
+@matrix
+@pytest.mark.parametrize("quantized", [False, True], ids=["plain", "qat"])
 def test_detectnet_keeps_its_heads_in_a_warm_start_and_is_resumed_after_it(experiment_with, quantized):
     experiment = experiment_with("detectnet_v2")
     experiment.edit_spec("checkpoint_interval: 1", f"checkpoint_interval: 1 enable_qat: {quantized}")
