@@ -37,8 +37,8 @@ def in_labels(old, new):
     return lambda case: case.replace("kitti/train/label/*", old, new)
 
 
-def as_labels(line):
-    return lambda case: case.rewrite("kitti/train/label/*", lambda _: line.encode())
+def as_labels(line, split="train"):
+    return lambda case: case.rewrite(f"kitti/{split}/label/*", lambda _: line.encode())
 
 
 def in_coco(change, split="train"):
@@ -101,7 +101,10 @@ MISTAKES = {
         Y, as_labels("0 0.5 0.5 0.4 0.4\n"), r"error data: .*000000.txt:1 has 5 fields", NO_TARGETS
     ),
     "boxes in fractions": Mistake(
-        Y, as_labels(datasets.LABEL.format("car", 0.1, 0.1, 0.6, 0.6)), "error data: .*in pixels", scores_zero
+        Y,
+        as_labels(datasets.LABEL.format("car", 0.1, 0.1, 0.6, 0.6), "*"),
+        "error data: .*in pixels",
+        scores_zero,
     ),
     "boxes of no area": Mistake(
         Y, as_labels(datasets.LABEL.format("car", 30, 30, 20, 20)), "error data: .*no area", NO_TARGETS
