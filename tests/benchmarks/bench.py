@@ -80,8 +80,8 @@ def report(what, ours, peer=None, unit=""):
 
 
 def training_output():
-    """One epoch of Keras bars, with TAO's log lines and a TensorFlow notice among them."""
-    lines = ["Epoch 7/80\n"]
+    """The last epoch of Keras bars, with TAO's log lines and a TensorFlow notice among them."""
+    lines = ["Epoch 80/80\n"]
     for step in range(1, 2001):
         bar = ("=" * (step // 67) + ">").ljust(30, ".")
         lines.append("\b" * 70 + f"\r{step:4}/2000 [{bar}] - ETA: 5:02 - loss: {9 / step + 2:.4f}")
