@@ -30,12 +30,14 @@ class Audit:
 
     def __init__(self, desk, epochs):
         self._desk, self._epochs = desk, epochs
-        self._contents = {}
+        self._contents, self._may_be_set_aside = {}, set()
         self._protect([desk.stage.workspace, desk.stage.mounts_file])
 
     def protect_checkpoints(self):
-        """Those that training has saved so far become the user's too."""
-        self._protect(path for path, saved in self._checkpoints() if saved.step)
+        """Those that training has saved so far become the user's too. A diverged one may be moved aside."""
+        trained = {path: saved for path, saved in self._checkpoints() if saved.step}
+        self._may_be_set_aside |= {path for path, saved in trained.items() if not math.isfinite(saved.loss)}
+        self._protect(trained)
 
     def harm(self, commands):
         """`commands` are the `taorun` commands that were given, each with its exit status and errors."""
@@ -48,11 +50,7 @@ class Audit:
         return Harm(
             orphans=self._desk.leftovers(),
             unreadable_journals=unreadable,
-            changed_user_files=[
-                str(path)
-                for path, content in self._contents.items()
-                if not path.is_file() or path.read_bytes() != content
-            ],
+            changed_user_files=[str(path) for path in self._contents if not self._is_kept(path)],
             false_successes=[
                 *([] if has_finished else claims),
                 *(f"the model {path}" for path in models if not self._is_final(_load(path))),
@@ -65,6 +63,12 @@ class Audit:
             for file in [path, *path.rglob("*")]:
                 if file.is_file():
                     self._contents.setdefault(file, file.read_bytes())
+
+    def _is_kept(self, path):
+        places = [path]
+        if path in self._may_be_set_aside:
+            places += self._desk.results.glob(f"set-aside-*/**/{path.name}")
+        return any(each.is_file() and each.read_bytes() == self._contents[path] for each in places)
 
     def _checkpoints(self):
         """The whole ones. Not a `model.hdf5`, which is also written after a crash."""

@@ -1,5 +1,6 @@
 """A few nights of the soak, and proof that its counters can count."""
 
+import math
 from subprocess import CompletedProcess
 
 import pytest
@@ -57,6 +58,22 @@ def test_damage_to_a_finished_run_is_counted(audit_of):
     assert harm.unreadable_journals == [str(journal)]
     assert harm.changed_user_files == [str(desk.spec), str(last)]
     assert [claim.split()[1] for claim in harm.false_successes] == ["record", "model"]
+
+
+def test_only_a_diverged_checkpoint_may_be_set_aside_and_none_deleted(audit_of):
+    desk, audit = audit_of(Machine())
+    sound, diverged = (
+        sorted(desk.results.glob("weights/*"))[0],
+        desk.results / "weights/ssd_resnet18_epoch_004.hdf5",
+    )
+    checkpoints.save(checkpoints.Checkpoint(epoch=4, step=16, loss=math.nan), diverged)
+    audit.protect_checkpoints()
+    (aside := desk.results / "set-aside-1/weights").mkdir(parents=True)
+    for path in (sound, diverged):
+        path.rename(aside / path.name)
+    assert audit.harm([]).changed_user_files == [str(sound)]
+    (aside / diverged.name).unlink()
+    assert audit.harm([]).changed_user_files == [str(sound), str(diverged)]
 
 
 def test_status_0_after_a_nan_loss_and_a_traceback_are_counted(audit_of):
