@@ -38,6 +38,7 @@ MAY_USE = {
     "scripts": {*ONE_RUN, "supervisor"},
     "smoke": {*ONE_RUN, "supervisor"},
     "sweeps": {*ONE_RUN, "supervisor"},
+    "records": {"journal", "report", "sweeps", "tao"},
 }
 
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from taorun.cli.common import Parser, say
-from taorun.cli.subjects import find_run_or_sweep
 from taorun.config import Given
 from taorun.errors import UsageError
 from taorun.journal.events import RunEnded
@@ -15,6 +14,7 @@ from taorun.journal.store import Store
 from taorun.journal.sweep import Ranking
 from taorun.journal.writer import Journal
 from taorun.masking import Masker
+from taorun.records.find import find_run_or_sweep
 from taorun.scripts.leftovers import end_leftovers, find_leftovers
 from taorun.supervisor.cancel import ask_supervisor
 from taorun.sweeps.detach import cancel_sweep
@@ -45,6 +45,7 @@ def main(words: Sequence[str], given: Given) -> int:
     if run.outcome == "lost":
         with closing(Journal(run.folder, Masker())) as journal:
             journal.take_over()
+            journal.see_steps(store.steps(run.id))
             journal.record(RunEnded("cancelled", exit_status=128 + signal.SIGTERM))
     told = "is cancelled" if run.outcome == "cancelled" != was else f"had already ended ({run.outcome})"
     say(f"run {run.id} {told}")

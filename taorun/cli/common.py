@@ -18,16 +18,18 @@ COMMANDS = {
     "doctor": ("[--json] [COMMAND...]", "check this machine, and a job's spec and data"),
     "try": ("[--find-batch] COMMAND...", "run a few real steps in a scratch folder"),
     "status": ("[--json] [--watch]", "show the GPUs, what runs and what waits"),
-    "runs": ("[--json] [--all] [--prune]", "list the runs"),
-    "show": ("[--json] [RUN]", "show a run's attempts, failures and changes"),
+    "runs": ("[--all] [--csv] [--json]", "list the runs: outcome, score and time"),
+    "show": ("[--model] [RUN|SWEEP]", "show a run's attempts, failures and changes"),
+    "compare": ("[--json] RUN RUN...", "show the settings that differ, and the scores"),
     "logs": ("[-f] [RUN]", "print or follow a run's output"),
     "cancel": ("[RUN|SWEEP]", "end a running job, script or sweep"),
     "resume": ("[OPTIONS] [RUN]", "resume a run from its last checkpoint"),
-    "report": ("[-o FILE] [RUN|SWEEP]", "write an HTML report, or --markdown"),
+    "report": ("[-o FILE] [RUN...]", "write a page, or to TensorBoard or MLflow"),
     "sweep": ("[OPTIONS] FILE", "run many trials and rank them"),
     "explain": ("[--json] LOG|-", "name the cause of a failure in any log"),
     "completion": ("bash|zsh", "print a script for tab completion"),
 }
+NAMING_HELP = "a name, an id or its first characters (default: the newest training)"
 
 
 class Parser(argparse.ArgumentParser):
@@ -38,9 +40,20 @@ class Parser(argparse.ArgumentParser):
         )
 
     def add_run(self) -> None:
+        self.add_argument("run", nargs="?", metavar="RUN", help=NAMING_HELP)
+
+    def add_subject(self) -> None:
         self.add_argument(
-            "run", nargs="?", metavar="RUN", help="an id, its start or a name (default: the newest)"
+            "subject",
+            nargs="?",
+            metavar="RUN|SWEEP",
+            help=NAMING_HELP,
         )
+
+    def add_formats(self, json_help: str, csv_help: str) -> None:
+        formats = self.add_mutually_exclusive_group()
+        formats.add_argument("--json", action="store_true", help=json_help)
+        formats.add_argument("--csv", action="store_true", help=csv_help)
 
     def add_json(self) -> None:
         self.add_argument("--json", action="store_true", help="print JSON")

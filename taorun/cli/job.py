@@ -42,7 +42,7 @@ def _run(words: Sequence[str], given: Given, *, is_complete: bool) -> int:
     if misplaced := next((each.spelling for each in OPTIONS if each.spelling in request.command.inner), None):
         if misplaced == "--dry-run":  # the one that must not start a job by mistake
             raise UsageError("--dry-run is taorun's option, so it goes before the network's name")
-        say(f"{misplaced} goes to TAO here; taorun's own options come first")
+        say(f"{misplaced} is passed to TAO; to give it to taorun, put it first")
     return supervise(request)
 
 

@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from taorun.cli.common import Parser, say, write_file
-from taorun.cli.subjects import find_run_or_sweep
 from taorun.config import Given
 from taorun.errors import UsageError
 from taorun.journal.state import Run
+from taorun.records.find import find_run_or_sweep
+from taorun.records.models import with_model_checked
 from taorun.report.markdown import run_post, sweep_post
 from taorun.report.page import HOW_TO_GET_PLOTS, SIGNATURE, can_plot, run_page, sweep_page
-from taorun.supervisor.other_runs import with_model_checked
 
 
 def main(words: Sequence[str], given: Given) -> int:

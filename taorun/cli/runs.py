@@ -1,76 +1,113 @@
-"""`taorun runs` and `taorun show`: the records, listed or one in full."""
+"""`taorun runs`: lists the records, or removes old ones."""
 
+import argparse
 import shutil
+import sys
 from collections.abc import Sequence
 
 from taorun.cli.common import Parser, print_json, say
+from taorun.cli.show import warn_of_leftovers
 from taorun.config import Given
 from taorun.errors import UsageError
 from taorun.journal.events import Brief
 from taorun.journal.file import DamagedRecordError
-from taorun.journal.state import Run
 from taorun.journal.store import Store, is_listed
-from taorun.report.summary import details
-from taorun.report.tables import runs_table
+from taorun.records.listing import Listing
+from taorun.report.listing import Line, runs_csv, runs_table
 from taorun.report.wording import counted
 from taorun.scripts.leftovers import find_leftovers
-from taorun.supervisor.other_runs import with_model_checked
 
 OUTCOMES = ("running", "succeeded", "stopped", "gave_up", "cancelled", "lost", "damaged")
+_AS_SHOWN = {"finished": ["succeeded"], "failed": ["stopped", "gave_up"]}
 _DAY = 86400
+_OTHER_LINES, _FEWEST_SHOWN = 5, 10  # of a terminal: the heading, the notes and the prompt
 
 
 def main(words: Sequence[str], given: Given) -> int:
+    arguments, store = _parse(words, given), Store()
+    if arguments.prune is None and not arguments.json:
+        _list(store, arguments)
+        return 0
+    briefs = [brief for brief in store.briefs() if _fits(brief, arguments)]
+    if arguments.prune is not None:
+        briefs = _prune(store, briefs, arguments.prune, is_dry_run=arguments.dry_run)
+    elif not arguments.all:
+        briefs = list(filter(is_listed, briefs))
+    if arguments.json:
+        _print_whole(store, briefs)
+    return 0
+
+
+def _parse(words: Sequence[str], given: Given) -> argparse.Namespace:
     parser = Parser("runs")
-    parser.add_json()
-    parser.add_argument("--all", action="store_true", help="also the runs without a training")
-    parser.add_argument("--outcome", action="append", choices=OUTCOMES, help="only runs that ended so")
+    parser.add_formats("print each run in full, as JSON", "print the list as CSV, with more columns")
+    parser.add_argument(
+        "--all",
+        action="store_true",
+        help="list every run: also sweeps' trials, and jobs that are no training",
+    )
+    parser.add_argument(
+        "--outcome",
+        action="append",
+        choices=[*_AS_SHOWN, *OUTCOMES],
+        metavar="OUTCOME",
+        help="only runs that are running, finished, failed (gave_up included), cancelled or lost",
+    )
     parser.add_argument("--network", action="append", metavar="NET", help="only this network's runs")
     parser.add_argument(
-        "--prune", nargs="?", const=30, type=float, metavar="DAYS", help="remove older records (default: 30)"
+        "--prune",
+        nargs="?",
+        const=30,
+        type=float,
+        metavar="DAYS",
+        help="remove records older than DAYS (default: 30); results stay",
     )
     parser.add_dry_run(given)
     arguments = parser.parse_args(words)
-    store = Store()
-    everything = store.briefs()
-    fitting = [
-        brief
-        for brief in everything
-        if brief.outcome in (arguments.outcome or OUTCOMES)
-        and brief.network in (arguments.network or [brief.network])
-    ]
-    briefs = [brief for brief in fitting if arguments.all or arguments.prune is not None or is_listed(brief)]
-    hidden = len(fitting) - len(briefs)
-    if arguments.prune is not None:
-        if not arguments.prune >= 0:
-            parser.error("--prune takes days, 0 or more")
-        briefs = _prune(store, briefs, arguments.prune, is_dry_run=arguments.dry_run)
-    if arguments.json:
-        _print_whole(store, briefs)
-    elif briefs and arguments.prune is None:
-        print(runs_table(briefs, shutil.get_terminal_size().columns))
-        for run in (store.read(brief.id) for brief in briefs if brief.outcome == "lost"):
-            _warn_of(run, find_leftovers(run))
-    elif arguments.prune is None:
-        print("No run fits." if everything else "No runs yet; try taorun demo.")
-    if hidden and not arguments.json:
-        say(f"taorun runs --all also lists {counted(hidden, 'run')} without a training")
-    return 0
+    if arguments.prune is not None and not arguments.prune >= 0:
+        parser.error("--prune takes days, 0 or more")
+    if arguments.prune is not None and arguments.csv:
+        parser.error("--prune prints no CSV")
+    arguments.outcome = {
+        each for word in arguments.outcome or OUTCOMES for each in _AS_SHOWN.get(word, [word])
+    }
+    return arguments
 
 
-def show(words: Sequence[str], given: Given) -> int:
-    parser = Parser("show")
-    parser.add_json()
-    parser.add_run()
-    arguments = parser.parse_args(words)
-    run = with_model_checked(Store().find(arguments.run))
-    leftovers = find_leftovers(run)
-    if arguments.json:
-        print_json({**run.to_json(), "still_running": leftovers})
+def _fits(brief: Brief, arguments: argparse.Namespace) -> bool:
+    return brief.outcome in arguments.outcome and brief.network in (arguments.network or [brief.network])
+
+
+def _list(store: Store, arguments: argparse.Namespace) -> None:
+    listing, screen = Listing(store), shutil.get_terminal_size()
+    fitting = [each for each in listing.runs if _fits(each, arguments)]
+    own = [each for each in fitting if arguments.all or each.id not in listing.sweep_of]
+    briefs = [each for each in own if arguments.all or is_listed(each)]
+    sweeps = [line for line in listing.sweeps() if _fits(line.brief, arguments)]
+    # The newest come first, so a long list would push them off the screen.
+    is_cut = sys.stdout.isatty() and not (arguments.all or arguments.csv)
+    most = max(screen.lines - _OTHER_LINES, _FEWEST_SHOWN) if is_cut else None
+    lines = sorted(
+        [*listing.lines(briefs[:most]), *sweeps], key=lambda line: line.brief.started, reverse=True
+    )[:most]
+    if arguments.csv:
+        sys.stdout.write(runs_csv(lines))
+    elif lines:
+        print(runs_table(lines, screen.columns))
+        _warn_of_lost(store, lines)
     else:
-        print(details(run))
-    _warn_of(run, leftovers)
-    return 0
+        print("No run fits." if listing.runs else "No runs yet; try taorun demo.")
+    older, others = len(briefs) + len(sweeps) - len(lines), len(own) - len(briefs)
+    left_out = [f"{older} older"] * bool(older) + [f"{counted(others, 'run')} without a training"] * bool(
+        others
+    )
+    if left_out:
+        say(f"taorun runs --all also lists {', and '.join(left_out)}")
+
+
+def _warn_of_lost(store: Store, lines: Sequence[Line]) -> None:
+    for run in store.readable(line.brief.id for line in lines if line.brief.outcome == "lost"):
+        warn_of_leftovers(run, find_leftovers(run))
 
 
 def _print_whole(store: Store, briefs: Sequence[Brief]) -> None:
@@ -103,8 +140,3 @@ def _prune(store: Store, briefs: list[Brief], days: float, *, is_dry_run: bool) 
 def _is_needed(store: Store, brief: Brief) -> bool:
     """Whether a record leads to something still running, or is damaged, and so perhaps a newer taorun's."""
     return brief.outcome in ("running", "damaged") or bool(find_leftovers(store.read(brief.id)))
-
-
-def _warn_of(run: Run, leftovers: list[str]) -> None:
-    if leftovers:
-        say(f"still running: {', '.join(leftovers)}; taorun cancel {run.id} ends that")

@@ -19,9 +19,7 @@ def main(words: Sequence[str], given: Given) -> int:
     parser = Parser("sweep")
     parser.usage = "taorun sweep [OPTIONS] FILE"
     parser.epilog = "It also takes taorun's own options, such as --gpu-pool and --detach; see taorun --help."
-    formats = parser.add_mutually_exclusive_group()
-    formats.add_argument("--json", action="store_true", help="print the ranking as JSON")
-    formats.add_argument("--csv", action="store_true", help="print the ranking as CSV")
+    parser.add_formats("print the ranking as JSON at the end", "print the ranking as CSV at the end")
     parser.add_argument("--slurm", action="store_true", help="send the trials to Slurm")
     parser.add_argument("--per-gpu", type=int, default=1, metavar="N", help="trials that may share a GPU")
     arguments, rest = parser.parse_known_args(words)

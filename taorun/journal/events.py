@@ -66,6 +66,7 @@ class Setup(Struct, frozen=True):
         None  # of the rate that it trains with to the typed job's, TAO's scaling included
     )
     reads_users_spec: bool = False  # and not a copy
+    arguments: tuple[str, ...] | None = None  # what followed NET ACTION; None in older records
     environment: dict[str, Any] = {}  # what taorun set for the job, in its container or on the host
     status_sizes: tuple[int, ...] = ()  # of the status files, before it began
     found: tuple[str, ...] | None = None  # the stamps of the files in its folder before it began
@@ -115,7 +116,7 @@ class GpuUse(Struct, frozen=True):
 
 
 class Brief(Struct, frozen=True):
-    """A run in one line of a list."""
+    """A run or a sweep in one line of a list."""
 
     id: str
     outcome: str  # a run's, or "damaged"
@@ -129,6 +130,31 @@ class Brief(Struct, frozen=True):
     expected_end: str | None = None
     action: str | None = "train"
     steps: int = 0
+    script: str | None = None  # its file's name
+    unfinished_step: str | None = None  # the action of the first
+    ended: str | None = None
+    seconds: float | None = None  # in which a job ran; None in older records, which lack the fields below too
+    waiting: str | None = None
+    kind: str | None = None
+    cause: str | None = None
+    metric: str | None = None
+    score: float | None = None
+    higher_is_better: bool = True
+    typed_batch: int | None = None  # the effective batch that the user asked for
+    effective_batch: int | None = None
+    changes_results: bool = False
+    results_dir: str | None = None
+    model: str | None = None
+    stamp: str | None = None  # the model's
+    lacks_model: bool = False
+    best_model: str | None = None
+    best_model_score: float | None = None
+
+
+class ModelFile(Struct, frozen=True):
+    path: str  # on the host
+    in_job: str | None = None  # the same, as TAO's next command must be given it
+    stamp: str | None = None
 
 
 class RunStarted(Event, frozen=True, tag="run_started"):
@@ -206,6 +232,14 @@ class Sampled(Event, frozen=True, tag="sampled"):
     gpu_mib: int | None = None  # the peak since the sample before
 
 
+class EpochEnded(Event, frozen=True, tag="epoch_ended"):
+    """It is recorded again where a more exact loss comes later."""
+
+    epoch: int
+    loss: float | None = None  # None for a NaN
+    step: int | None = None
+
+
 class Scored(Event, frozen=True, tag="scored"):
     metric: str = field(name="name")
     value: float
@@ -240,6 +274,10 @@ class RunEnded(Event, frozen=True, tag="run_ended"):
     verified: bool = False
     model: str | None = None
     model_epoch: int | None = None
+    best_model: str | None = None
+    best_model_epoch: int | None = None
+    best_model_score: float | None = None
+    model_files: tuple[ModelFile, ...] = field(default=(), name="state")
     warning: str | None = None
     not_tried: dict[str, str] = {}
     next_time: str | None = None
@@ -262,6 +300,7 @@ RunEvent = (
     | AttemptProgressed
     | FilesWritten
     | Sampled
+    | EpochEnded
     | Scored
     | AttemptEnded
     | RunEnded

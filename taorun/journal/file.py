@@ -36,9 +36,14 @@ class DamagedRecordError(UsageError):
     """A record that cannot be read."""
 
 
-def timestamp(moment: datetime | None = None) -> str:
+def timestamp(when: datetime | None = None) -> str:
     """A time as the journal spells it. None is now."""
-    return f"{moment or datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%S.%fZ}"
+    return f"{when or datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%S.%fZ}"
+
+
+def moment(time: str | None) -> datetime:
+    """Undoes `timestamp`. None is now."""
+    return datetime.fromisoformat(time.replace("Z", "+00:00")) if time else datetime.now(timezone.utc)
 
 
 def masked(record: _Record, masker: Masker) -> _Record:

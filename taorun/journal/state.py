@@ -13,14 +13,15 @@ from taorun.journal.events import (
     AttemptEnded,
     AttemptProgressed,
     AttemptStarted,
-    Brief,
     Change,
     Checked,
     Earlier,
+    EpochEnded,
     Event,
     FilesWritten,
     GpuUse,
     MachineSeen,
+    ModelFile,
     Noted,
     Origin,
     Quote,
@@ -35,12 +36,14 @@ from taorun.journal.events import (
     Supervisor,
     Waited,
 )
+from taorun.journal.history import Epoch, history_of
 from taorun.plan import TRAININGS
 
 _NOT_IN_JSON = (
-    *("folder", "origin", "supervisor", "earlier", "steps", "waiting_since"),
-    *("setup", "assessment", "samples", "wrote", "of_epoch"),
+    *("folder", "origin", "supervisor", "earlier", "steps", "waiting_since", "model_files"),
+    *("setup", "assessment", "samples", "epoch_ends", "wrote", "of_epoch"),
 )
+BEST_MODEL = ("best_model", "best_model_epoch", "best_model_score")
 
 
 @dataclass(frozen=True)
@@ -73,9 +76,18 @@ class Attempt:
     spec: str | None = None
     scores: tuple[Scored, ...] = ()
     samples: tuple[Sampled, ...] = ()
+    epoch_ends: tuple[EpochEnded, ...] = ()
     wrote: frozenset[str] | None = None  # the stamps of its files; None until its folder has been compared
     setup: Setup = field(default_factory=Setup)
     assessment: Assessment = field(default_factory=Assessment)
+
+    @property
+    def last_seen(self) -> str | None:
+        """When it ended, or for a lost one its last sign of life. None while it runs."""
+        if self.ended or self.outcome == "running":
+            return self.ended
+        events: tuple[Event, ...] = (*self.samples, *self.scores)
+        return max((each.time for each in events), default=self.started)
 
 
 @dataclass(frozen=True)
@@ -108,6 +120,10 @@ class Run:
     results_dir: str | None = None
     model: str | None = None
     model_epoch: int | None = None
+    best_model: str | None = None
+    best_model_epoch: int | None = None
+    best_model_score: float | None = None
+    model_files: tuple[ModelFile, ...] = ()
     outputs: tuple[str, ...] = ()
     same_as: str | None = None
     earlier: Earlier = field(default_factory=Earlier)
@@ -131,7 +147,7 @@ class Run:
         return self.action in TRAININGS
 
     @property
-    def history(self) -> tuple[Attempt, ...]:
+    def current_attempts(self) -> tuple[Attempt, ...]:
         """The attempts since the run was started or resumed: a person who resumes grants a new budget."""
         return self.attempts[self.supervisor.resumed_after :]
 
@@ -140,6 +156,10 @@ class Run:
         """The last attempt, and those whose training it continued."""
         fresh = [index for index, attempt in enumerate(self.attempts) if not attempt.resumed_from]
         return self.attempts[max(fresh, default=0) :]
+
+    @property
+    def history(self) -> list[Epoch]:
+        return history_of(self.attempts) if self.trains else []
 
     @property
     def changes(self) -> tuple[Change, ...]:
@@ -177,30 +197,13 @@ class Run:
         best = max(values) if last.higher_is_better else min(values)
         return Metric(last.metric, last.value, best, last.higher_is_better, last.epoch)
 
-    @property
-    def brief(self) -> Brief:
-        last = self.attempts[-1] if self.attempts else Attempt()
-        return Brief(
-            self.id,
-            self.outcome,
-            self.started or "",
-            self.name,
-            self.network,
-            attempts=len(self.attempts),
-            epoch=last.epoch,
-            epochs=last.epochs,
-            remedies=",".join(dict.fromkeys(change.remedy for change in self.changes)),
-            expected_end=last.expected_end,
-            action=self.action,
-            steps=len(self.steps),
-        )
-
     def to_json(self) -> dict[str, Any]:
         """The run as `taorun show --json` prints it."""
         derived = {
             "changes_results": self.changes_results,
             "effective_batch": self.effective_batch,
             "metric": _to_json(self.metric),
+            "history": _to_json(self.history),
         }
         return {**_to_json(self), **derived, "steps": [step.to_json() for step in self.steps]}
 
@@ -214,7 +217,7 @@ def apply(run: Run, event: RunEvent) -> Run:
             )
         case RunResumed():
             reopened: dict[str, Any] = dict.fromkeys(
-                ("ended", "exit_status", "reason", "warning", "next_time")
+                ("ended", "exit_status", "reason", "warning", "next_time", *BEST_MODEL)
             )
             reopened |= {"outcome": "running", "supervisor": event.supervisor, "findings": ()}
             return replace(abandoned(run), **reopened)
@@ -266,12 +269,14 @@ def name_writers(runs: Sequence[Run], stamps: Set[str]) -> str:
 
 
 def _apply_to_attempt(
-    attempt: Attempt, event: AttemptProgressed | FilesWritten | Sampled | Scored | AttemptEnded
+    attempt: Attempt, event: AttemptProgressed | FilesWritten | Sampled | EpochEnded | Scored | AttemptEnded
 ) -> Attempt:
     if isinstance(event, FilesWritten):
         return replace(attempt, wrote=frozenset(event.stamps).union(attempt.wrote or ()))
     if isinstance(event, Sampled):
         return replace(attempt, samples=(*attempt.samples, event))
+    if isinstance(event, EpochEnded):
+        return replace(attempt, epoch_ends=(*attempt.epoch_ends, event))
     if isinstance(event, Scored):
         return replace(attempt, scores=(*attempt.scores, event))
     news = {name: value for name, value in _fields_of(event).items() if value is not None}
@@ -285,7 +290,7 @@ def _fields_of(event: Event, but: tuple[str, ...] = ()) -> dict[str, Any]:
 
 
 def _to_json(value: Any) -> Any:
-    if isinstance(value, Run | Attempt | Metric):
+    if isinstance(value, Run | Attempt | Metric | Epoch):
         names = (each.name for each in fields(value) if each.name not in _NOT_IN_JSON)
         return {name: _to_json(getattr(value, name)) for name in names}
     if isinstance(value, msgspec.Struct):

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from taorun.journal.state import Run
+from taorun.journal.state import BEST_MODEL, Run
 
 _OF_THE_LAST_TRAINING = (
     *("network", "action", "verified", "results_dir", "model", "model_epoch", "outputs", "warning"),
-    *("earlier", "not_tried", "next_time", "machine", "findings", "attempts"),
+    *("earlier", "not_tried", "next_time", "machine", "findings", "attempts", "model_files", *BEST_MODEL),
 )
 
 

@@ -1,7 +1,6 @@
 """The records folder: finding, reading and removing runs, and their claims on results folders."""
 
 import hashlib
-import json
 import os
 import shutil
 import time
@@ -14,7 +13,8 @@ import msgspec
 
 from taorun.errors import UsageError
 from taorun.files import is_locked, make_private_folder, take_lock
-from taorun.journal.events import FORMAT, Brief, RunEnded, RunEvent
+from taorun.journal.brief import brief_of
+from taorun.journal.events import FORMAT, Brief, RunEvent
 from taorun.journal.file import JOURNAL, DamagedRecordError, read_events
 from taorun.journal.state import Run, abandoned, fold
 from taorun.journal.steps import split_step_id, step_number, with_steps
@@ -26,6 +26,14 @@ _LONGEST_LAST_EVENT = 8192
 _ID_WIDTH, _MOST_HOLDERS = 64, 50  # in a claim
 # Beside the journal, since a notification may fail after the journal's last event.
 _UNDELIVERED = "undelivered.txt"
+
+
+class _LastEvent(msgspec.Struct):
+    brief: Brief
+    format: int = FORMAT
+
+
+_LAST_EVENT = msgspec.json.Decoder(_LastEvent)
 
 
 def records_home() -> Path:
@@ -58,7 +66,9 @@ class Store:
         return self.home / "runs" / run_id
 
     def ids(self) -> list[str]:
-        return [journal.parent.name for journal in self.home.glob(f"runs/*/{JOURNAL}")]
+        with suppress(OSError), os.scandir(self.home / "runs") as folders:
+            return [each.name for each in folders if os.path.lexists(f"{each.path}/{JOURNAL}")]
+        return []
 
     def has(self, run_id: str) -> bool:
         return os.path.exists(self.folder(run_id) / JOURNAL)  # noqa: PTH110 - never raises
@@ -89,6 +99,13 @@ class Store:
     def briefs(self) -> list[Brief]:
         """Every run in brief, newest first."""
         return sorted(map(self._brief, self.ids()), key=lambda brief: brief.started, reverse=True)
+
+    def whole_brief(self, run_id: str) -> Brief:
+        """A run's brief, from all of its record."""
+        try:
+            return brief_of(self.read(run_id))
+        except DamagedRecordError:
+            return Brief(run_id, "damaged")
 
     def find(self, wanted: str | None) -> Run:
         """A run by id, by name (the newest of that name), or by a unique start of an id.
@@ -182,17 +199,14 @@ class Store:
         return self.home / "claims" / hashlib.sha256(os.fsencode(os.path.realpath(results))).hexdigest()[:32]
 
     def _brief(self, run_id: str) -> Brief:
-        with suppress(OSError, ValueError, RecursionError, msgspec.ValidationError):
-            with (self.folder(run_id) / JOURNAL).open("rb") as file:
-                file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_LAST_EVENT))
-                last_line = file.read().rstrip(b"\n").rpartition(b"\n")[2]
-            ending = msgspec.convert(json.loads(last_line), RunEnded)
-            if ending.brief and ending.format == FORMAT:
-                return msgspec.structs.replace(ending.brief, id=run_id)
-        try:
-            return self.read(run_id).brief
-        except DamagedRecordError:
-            return Brief(run_id, "damaged")
+        # With no Path and no whole event, which would double the time for thousands of runs.
+        journal = f"{self.home}/runs/{run_id}/{JOURNAL}"
+        with suppress(OSError, ValueError, RecursionError), open(journal, "rb", buffering=0) as file:  # noqa: PTH123
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_LAST_EVENT))
+            last = _LAST_EVENT.decode(file.read().rstrip(b"\n").rpartition(b"\n")[2])
+            if last.format == FORMAT:
+                return msgspec.structs.replace(last.brief, id=run_id)
+        return self.whole_brief(run_id)
 
 
 def _ids_in(claim: bytes) -> list[str]:

@@ -191,6 +191,7 @@ class SweepJournal:
         self.ending: SweepEnded | None = None
         self.known: dict[str, Trial] = {}  # all that it ever held
         self.results: dict[str, TrialResult] = {}  # they outlive `taorun runs --prune`
+        self.settled: dict[str, str] = {}  # when each result was recorded, if under today's metric
         self.pruned: set[str] = set()
         self.jobs: dict[str, str] = {}  # Slurm's, of the trials that were last seen there
         self._members: dict[str, None] = {}
@@ -202,6 +203,7 @@ class SweepJournal:
     def _apply(self, event: SweepEvent) -> None:
         match event:
             case SweepStarted():
+                self.settled = self.settled if event.metric == self.definition.metric else {}
                 self.started, self.definition = self.started or event.time, event
                 self.ending, self._members = None, {}
             case TrialsEnrolled():
@@ -214,7 +216,7 @@ class SweepJournal:
             case TrialPruned():
                 self.pruned.add(event.id)
             case TrialEnded():
-                self.results[event.id] = event.result
+                self.results[event.id], self.settled[event.id] = event.result, event.time
                 self.jobs.pop(event.id, None)
             case SweepEnded():
                 self.ending = event

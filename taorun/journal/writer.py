@@ -9,7 +9,8 @@ from msgspec import structs
 
 from taorun.errors import UsageError
 from taorun.files import make_private_folder
-from taorun.journal.events import MachineSeen, RunEvent, RunStarted, Sampled, Scored
+from taorun.journal.brief import brief_of
+from taorun.journal.events import EpochEnded, MachineSeen, RunEnded, RunEvent, RunStarted, Sampled, Scored
 from taorun.journal.file import JournalFile, masked, read_events, timestamp, unmasked
 from taorun.journal.log import Log
 from taorun.journal.state import Run, abandoned, apply, fold
@@ -62,9 +63,11 @@ class Journal:
         self._first = self._first or event
         self.state, self.recorded = apply(self.state, event), apply(self.recorded, safe)
         self.see_steps(self.recorded.steps)
+        if isinstance(safe, RunEnded):
+            safe = structs.replace(safe, brief=brief_of(self.recorded))
         try:
             # Syncing the frequent events would make the job's output wait for the disk.
-            self._file.append(safe, sync=not isinstance(event, Sampled | Scored | MachineSeen))
+            self._file.append(safe, sync=not isinstance(event, Sampled | EpochEnded | Scored | MachineSeen))
         except OSError as error:
             self._complain(error)
         for listener in self._listeners:

@@ -85,8 +85,8 @@ def _did_it_finish(run: Run) -> Answer:
     if run.outcome == "running":
         return Answer(FINISHED, "open", "Not yet", [f"It has been running for {took}.", *last])
     if run.outcome == "lost":
-        return Answer(FINISHED, "bad", "No, its supervisor died", last)
-    how = {"gave_up": "gave up", "cancelled": "was cancelled"}.get(run.outcome, run.outcome)
+        return Answer(FINISHED, "bad", "No, taorun was killed", last)
+    how = "was cancelled" if run.outcome == "cancelled" else outcome(run.outcome)
     ending = (
         f"It ended after {counted(count, 'attempt')} and {took}{f': {run.reason}' if run.reason else ''}."
     )
@@ -112,7 +112,7 @@ def _what_was_changed(run: Run) -> Answer:
     settings, details = counted(len(changed), "setting"), list(map(str, changed))
     if any(job.changes_results for job in run.steps or [run]):
         return Answer(CHANGED, "care", f"{settings}; results differ", details)
-    return Answer(CHANGED, "good", f"{settings}; same experiment", details)
+    return Answer(CHANGED, "good", f"{settings}; same results", details)
 
 
 def _can_i_trust_it(run: Run) -> Answer:
@@ -185,7 +185,8 @@ def _did_the_sweep_finish(sweep: Ranking) -> Answer:
         return Answer(FINISHED, "open", f"Not yet: {tally}", details)
     details += [f"The sweep ended: {sweep.reason}."] if sweep.reason else []
     if sweep.outcome in ("stopped", "cancelled", "lost"):
-        return Answer(FINISHED, "bad", f"No, it was {sweep.outcome}", [f"{tally} did.", *details])
+        how = "ended early" if sweep.outcome == "stopped" else f"was {sweep.outcome}"
+        return Answer(FINISHED, "bad", f"No, it {how}", [f"{tally} did.", *details])
     if finished and finished + outcomes["pruned"] == total:
         return Answer(FINISHED, "good", f"Yes, {tally}", details)
     return Answer(FINISHED, "care" if finished else "bad", f"{tally} did", details)

@@ -71,7 +71,7 @@ def _command(attempt: Attempt) -> list[str]:
             lines.append(word)
         else:
             lines[-1] += f" {word}"
-    return [_SCRATCH.sub("$SCRATCH", line) for line in lines if not line.startswith("--cidfile")]
+    return [_SCRATCH.sub("<temporary folder>", line) for line in lines if not line.startswith("--cidfile")]
 
 
 def _environment(attempt: Attempt) -> list[str]:

@@ -2,7 +2,7 @@
 
 from taorun.journal.state import Run
 from taorun.journal.steps import step_number
-from taorun.report.wording import duration, seconds_between, shell_line
+from taorun.report.wording import duration, score, seconds_between, shell_line
 
 _LONGEST_NAME = 40
 
@@ -34,7 +34,7 @@ def step_news(step: Run) -> str:
             *(f"epoch {each.epoch} of {each.epochs or '?'}" for each in last if each.epoch),
         ]
     if metric := step.metric:
-        parts.append(f"{metric.name} {metric.last:.5g}")
+        parts.append(f"{metric.name} = {score(metric.last)}")
     return ", ".join(parts)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from taorun.journal.state import Attempt, Run
+from taorun.journal.state import Run
 from taorun.report.wording import seconds_between
 
 Point = tuple[float, float]  # seconds since the run began, and a value
@@ -22,17 +22,8 @@ class Series:
 
 def spans(run: Run) -> list[tuple[float, float]]:
     """When each attempt began and ended, in seconds. One without an end lasts to its last sign of life."""
-
-    def last_seen(attempt: Attempt) -> str | None:
-        if attempt.ended or attempt.outcome == "running":
-            return attempt.ended
-        return max(
-            [each.time for each in attempt.samples] + [each.time for each in attempt.scores],
-            default=attempt.started,
-        )
-
     return [
-        (seconds_between(run.started, attempt.started), seconds_between(run.started, last_seen(attempt)))
+        (seconds_between(run.started, attempt.started), seconds_between(run.started, attempt.last_seen))
         for attempt in run.attempts
     ]
 

@@ -10,20 +10,25 @@ from taorun.report.effective_batch import effective_batch_note
 from taorun.report.excerpts import attempt_diffs
 from taorun.report.script_summary import rest_of_script, script_name, status_line, step_news, step_title
 from taorun.report.wording import (
+    change_in_words,
     counted,
     duration,
     effect,
     local_time,
     plain,
+    score,
+    score_name,
     seconds_between,
     shell_line,
     spelled,
+    unsaved_best,
     unscored_model,
 )
 
 _WIDTH = 100
 _MARGIN = 13
 _MOST_ATTEMPTS, _MOST_FINDINGS, _MOST_STEPS = 8, 5, 40
+_NOT_AS_TYPED = "Its results may differ from those of your own settings."
 Row = tuple[str, str]
 
 
@@ -31,7 +36,7 @@ def summary(run: Run, *, is_recorded: bool = True) -> str:
     """The summary that a run ends with. A step has one line, since its script's summary will follow."""
     if run.is_script:
         more = [("more", f"taorun show {run.id}")] if is_recorded else []
-        return "\n".join([_script_verdict(run), *_lay_out([*_script_rows(run, _MOST_STEPS), *more])])
+        return "\n".join([_script_verdict(run), *lay_out([*_script_rows(run, _MOST_STEPS), *more])])
     if split_step_id(run.id):
         return plain(status_line(run))
     attempts = run.attempts[-_MOST_ATTEMPTS:]
@@ -42,7 +47,7 @@ def summary(run: Run, *, is_recorded: bool = True) -> str:
             rows += _attempt_rows(attempt)
     rows += _closing_rows(run)
     rows += [("more", f"taorun show {run.id}")] if is_recorded else []
-    return "\n".join([_verdict(run), *_lay_out(rows)])
+    return "\n".join([_verdict(run), *lay_out(rows)])
 
 
 def details(run: Run) -> str:
@@ -52,22 +57,22 @@ def details(run: Run) -> str:
     if run.is_script:
         rows += [("", ""), *_script_rows(run, len(run.steps)), ("", "")]
         rows += [("note", _wrapped(note)) for note in run.notes]
-        rows += [("more", f"taorun show {run.steps[-1].id}, and so for each step")] if run.steps else []
-        return "\n".join([_script_verdict(run), *_lay_out(rows)]).rstrip()
+        rows += [("more", f"taorun show {run.steps[-1].id}, and likewise for each step")] if run.steps else []
+        return "\n".join([_script_verdict(run), *lay_out(rows)]).rstrip()
     for before, attempt in zip([None, *run.attempts], run.attempts, strict=False):
         rows += [("", ""), *_change_rows(attempt), *_diff_rows(before, attempt), *_attempt_rows(attempt)]
         rows += [("", _extent(attempt, trains=run.trains)), *(("", _gpu(gpu)) for gpu in attempt.gpus)]
         rows += [("", f"log: {attempt.log}")] if attempt.log else []
     rows += [("", ""), *(("note", _wrapped(note)) for note in run.notes), *_closing_rows(run)]
     if run.attempts and (reproduce := run.attempts[-1].reproduce):
-        rows.append(("reproduce", reproduce))
-    return "\n".join([_verdict(run), *_lay_out(rows)]).rstrip()
+        rows.append(("reproduce", f"attempt {len(run.attempts)} as it ran, without taorun:\n{reproduce}"))
+    return "\n".join([_verdict(run), *lay_out(rows)]).rstrip()
 
 
 def retry_notice(failed: Attempt, retry: Attempt) -> str:
     cause = f"failed: {failed.cause}" if failed.outcome == "failed" else f"was {failed.outcome}"
     first = f"attempt {failed.number} {cause}. Starting attempt {retry.number}."
-    return "\n".join([first, *_lay_out(list(_change_rows(retry)))])
+    return "\n".join([first, *lay_out(list(_change_rows(retry)))])
 
 
 def explanation(verdict: str, evidence: list[tuple[int, str]], advice: str) -> str:
@@ -75,13 +80,11 @@ def explanation(verdict: str, evidence: list[tuple[int, str]], advice: str) -> s
     rows = [(f"line {line}", text) for line, text in evidence] + (
         [("advice", _wrapped(advice))] if advice else []
     )
-    return "\n".join([verdict, *_lay_out(rows)])
+    return "\n".join([verdict, *lay_out(rows)])
 
 
 def change_text(change: Change) -> str:
-    return (
-        f"{change.setting} {spelled(change.old)} -> {spelled(change.new)} ({effect(change.changes_results)})"
-    )
+    return f"{change_in_words(change)} ({effect(change.changes_results)})"
 
 
 def subject(run: Run) -> str:
@@ -94,15 +97,15 @@ def subject(run: Run) -> str:
 def _script_verdict(run: Run) -> str:
     took, steps = duration(seconds_between(run.started, run.ended)), counted(len(run.steps), "step")
     verdict = {
-        "succeeded": f"is not run to its end: {run.reason}" if run.reason else f"finished {steps} in {took}",
-        "stopped": f"stopped after {took}: {run.reason}",
+        "succeeded": f"did not run to its end: {run.reason}" if run.reason else f"finished {steps} in {took}",
+        "stopped": f"failed after {took}: {run.reason}",
         "gave_up": f"gave up after {took}: {run.reason}",
         "cancelled": f"was cancelled after {took}",
-        "lost": "is lost: its supervisor died",
+        "lost": "is lost: taorun was killed, or the machine restarted",
     }.get(run.outcome, f"is running, {took} in")
     sentences = [f"{subject(run)} {verdict}."]
     if any(step.changes_results for step in run.steps):
-        sentences.append("The changes alter results.")
+        sentences.append(_NOT_AS_TYPED)
     if run.outcome == "succeeded" and not run.steps:
         sentences.append(
             "It started no TAO command through PATH. If it starts one by a full path, in an image or on "
@@ -124,6 +127,7 @@ def _script_rows(run: Run, most_steps: int) -> Iterator[Row]:
     if failed:
         yield from _advice_rows(failed)
     yield from [("model", run.model)] if run.model else ()
+    yield from _best_rows(run)
     if run.outcome != "running" and (run.outcome != "succeeded" or run.reason):
         yield from [("to go on", f"taorun resume {run.id}  # {step_title(failed)} alone")] if failed else ()
         if any(step.outcome == "succeeded" for step in run.steps):
@@ -136,10 +140,10 @@ def _verdict(run: Run) -> str:
     during = f"on attempt {count}" if count else "before its start"
     verdict = {
         "succeeded": f"finished {during}, after {took}",
-        "stopped": f"stopped {after}: {run.reason}",
+        "stopped": f"failed {after}: {run.reason}",
         "gave_up": f"gave up {after}: {run.reason}",
         "cancelled": f"was cancelled {during}",
-        "lost": f"is lost: its supervisor died {during}",
+        "lost": f"is lost: taorun was killed {during}, or the machine restarted",
     }.get(run.outcome, f"is running attempt {count}, {took} in")
     if run.waiting:
         verdict = f"is waiting for {run.waiting}"
@@ -148,9 +152,9 @@ def _verdict(run: Run) -> str:
         return plain(f"{subject(run)} was {step_news(run)}.")
     if run.outcome == "succeeded" and (count > 1 or run.attempts[0].changes):
         sentences.append(
-            "The changes alter results." if run.changes_results else "The experiment is unchanged."
+            _NOT_AS_TYPED if run.changes_results else "It trained as you asked." if run.trains else ""
         )
-    return plain(" ".join([*sentences, *_warnings(run)]))
+    return plain(" ".join(filter(None, [*sentences, *_warnings(run)])))
 
 
 def _warnings(run: Run) -> Iterator[str]:
@@ -206,7 +210,7 @@ def _change_rows(attempt: Attempt) -> Iterator[Row]:
     if attempt.weights_from:
         yield "restarted", f"at the first epoch, with the weights of {attempt.weights_from}"
     if attempt.setup.starts_over:
-        yield "restarted", "at the first epoch: there is no checkpoint that it can go on from"
+        yield "restarted", "at the first epoch: there is no checkpoint to resume from"
     if attempt.setup.is_fresh_folder:
         yield "moved", f"to the fresh folder {attempt.results_dir}, so that no checkpoint is overwritten"
 
@@ -254,13 +258,27 @@ def _closing_rows(run: Run) -> Iterator[Row]:
     elif run.outcome == "succeeded" and run.results_dir:
         yield "results", run.results_dir
     if metric := run.metric:
-        yield "metric", f"{metric.name} {metric.last:.5g}" + f" (best {metric.best:.5g})" * run.trains
+        yield "score", f"{metric.name} = {score(metric.last)}"
     if unscored := unscored_model(run):
-        yield "" if metric else "metric", unscored
+        yield "" if metric else "score", unscored
+    yield from _best_rows(run)
     if run.next_time:
         yield "next time", run.next_time
     if run.outcome in ("cancelled", "lost") or last.kind == "interrupted" or last.outcome == "cancelled":
         yield "to go on", f"taorun resume {run.id}"
+
+
+def _best_rows(run: Run) -> Iterator[Row]:
+    if run.best_model and run.best_model_score is not None:
+        is_the_model = run.best_model == run.model
+        which = f"epoch {run.best_model_epoch}, " if run.best_model_epoch else ""
+        yield (
+            "best",
+            f"{which}{score_name(run)} = {score(run.best_model_score)}" + ": the model above" * is_the_model,
+        )
+        yield from [("", run.best_model)] * (not is_the_model)
+    if unsaved := unsaved_best(run):
+        yield "" if run.best_model else "best", unsaved
 
 
 def _gpu(gpu: GpuUse) -> str:
@@ -273,7 +291,7 @@ def _wrapped(text: str) -> str:
     return textwrap.fill(text, _WIDTH - _MARGIN, break_long_words=False, break_on_hyphens=False)
 
 
-def _lay_out(rows: list[Row]) -> Iterator[str]:
+def lay_out(rows: list[Row]) -> Iterator[str]:
     for label, text in rows:
         lines = plain(text).replace("\n", "\n" + " " * _MARGIN)
         yield f"  {label:<{_MARGIN - 3}} {lines}".rstrip()

@@ -4,13 +4,45 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime, timezone
 
 from taorun.journal.events import Change
+from taorun.journal.file import moment
 from taorun.journal.state import Attempt, Run
 from taorun.masking import PLACEHOLDER
 
-_OUTCOMES = {"succeeded": "finished", "gave_up": "gave up", "does_not_fit": "does not fit"}
+_OUTCOMES = {
+    "succeeded": "finished",
+    "stopped": "failed",
+    "gave_up": "gave up",
+    "does_not_fit": "does not fit",
+}
+# For a table. Any other kind's own name says enough.
+_SHORT_CAUSES = {
+    "gpu_oom": "GPU out of memory",
+    "dali_oom": "DALI out of memory",
+    "host_oom": "host out of memory",
+    "nan_loss": "NaN loss",
+    "conv_no_algorithm": "cuDNN error",
+    "gpu_lib_init": "cuDNN did not start",
+    "gpu_lost_in_container": "GPU lost",
+    "gpu_arch": "unsupported GPU",
+    "gpu_count": "too few GPUs",
+    "cpu_no_avx": "CPU without AVX",
+    "collective_stall": "GPUs stalled",
+    "ddp_unused_parameters": "unused parameters",
+    "checkpoint_mismatch": "wrong checkpoint",
+    "driver": "unfit driver",
+    "docker": "Docker error",
+    "engine_lost": "Docker lost",
+    "xla": "XLA error",
+    "unknown": "cause unknown",
+}
+_SHORT_METRICS = {
+    "mean average precision": "mAP",
+    "validation_accuracy": "val_acc",
+    "val_accuracy": "val_acc",
+}
+_LONGEST_METRIC = 14
 
 
 def shell_line(words: Sequence[str], env: Mapping[str, str] | None = None) -> str:
@@ -36,7 +68,7 @@ def duration(seconds: float, *, rough: bool = False) -> str:
 
 def seconds_between(start: str | None, end: str | None) -> float:
     """The seconds between two of the journal's times. None is now."""
-    return max(0.0, (_parse(end) - _parse(start)).total_seconds())
+    return max(0.0, (moment(end) - moment(start)).total_seconds())
 
 
 def plain(text: str) -> str:
@@ -44,12 +76,29 @@ def plain(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
 
 
+def one_line(text: str) -> str:
+    return re.sub(r"[\n\t]", " ", plain(text))
+
+
 def local_time(time: str | None) -> str:
-    return _parse(time).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
+    return moment(time).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
 def outcome(name: str) -> str:
     return _OUTCOMES.get(name, name)
+
+
+def short_cause(kind: str | None, reason: str | None) -> str:
+    if kind is None:
+        return (reason or "cause unknown").partition(";")[0]
+    return _SHORT_CAUSES.get(kind) or re.sub(
+        r"\b(gpu|dali|cuda|nccl)\b", lambda word: word[0].upper(), kind.replace("_", " ")
+    )
+
+
+def short_metric(name: str) -> str:
+    name = _SHORT_METRICS.get(name, name)
+    return name if len(name) <= _LONGEST_METRIC else "score"
 
 
 def spelled(value: object) -> str:
@@ -60,7 +109,8 @@ def spelled(value: object) -> str:
 
 
 def score(value: float) -> str:
-    return f"{value:.4g}"
+    """With four digits always, so that a score of 1 does not read as a part of its name."""
+    return f"{value:#.4g}".removesuffix(".")
 
 
 def counted(number: int, noun: str) -> str:
@@ -68,7 +118,15 @@ def counted(number: int, noun: str) -> str:
 
 
 def effect(changes_results: bool) -> str:
-    return "changes results" if changes_results else "keeps the experiment"
+    return "changes results" if changes_results else "same results"
+
+
+def change_in_words(change: Change) -> str:
+    if change.old is None:
+        return f"{change.setting} set to {spelled(change.new)}"
+    return f"{change.setting} " + (
+        "removed" if change.new is None else f"{spelled(change.old)} -> {spelled(change.new)}"
+    )
 
 
 def short_change(change: Change) -> str:
@@ -96,10 +154,6 @@ def machine_facts(run: Run) -> Iterator[tuple[str, str | None]]:
     yield "TAO container", run.machine.get("image")
 
 
-def _parse(time: str | None) -> datetime:
-    return datetime.fromisoformat(time.replace("Z", "+00:00")) if time else datetime.now(timezone.utc)
-
-
 def unscored_model(run: Run) -> str | None:
     """Says so where training did not end on the model's epoch, and no score of that epoch is known."""
     if run.model_epoch is None or not run.attempts:
@@ -112,3 +166,22 @@ def unscored_model(run: Run) -> str | None:
         return None
     earlier = f"; that score is of epoch {scored}" if scored else ""
     return f"the model, of epoch {run.model_epoch}, was not scored{earlier}"
+
+
+def score_name(run: Run) -> str:
+    """The metric's name, also where only an attempt that was given up has a score."""
+    scores = (*run.earlier.scores, *(each for attempt in run.attempts for each in attempt.scores))
+    return scores[-1].metric if scores else "score"
+
+
+def unsaved_best(run: Run) -> str | None:
+    """Says so where an epoch scored better than any file that is on record."""
+    scored = [each for each in run.history if each.score is not None]
+    if not (scored and (metric := run.metric)):
+        return None
+    sign, known = 1 if metric.higher_is_better else -1, run.best_model_score
+    top = max(scored, key=lambda each: sign * (each.score or 0))
+    if top.score is None or sign * top.score <= sign * (metric.last if known is None else known):
+        return None
+    which = f"epoch {top.epoch}" if top.epoch else "an earlier validation"
+    return f"{which} scored {score(top.score)}" + ("" if known is None else ", but left no checkpoint")

@@ -57,7 +57,7 @@ def _does_not_shrink(failure: Failure) -> bool:
             and held - failure.figure("held_bytes") <= capacity * _SAME_SHARE
         )
 
-    alike = list(takewhile(is_alike, reversed(failure.run.history)))
+    alike = list(takewhile(is_alike, reversed(failure.run.current_attempts)))
     plans = [each.setup.plan for each in alike]
     sizes = {plan.eval_batch if is_of_eval_batch(failure) else plan.batch for plan in plans}
     places = {_place(each) for each in alike}

@@ -59,7 +59,7 @@ class Stop:
 
 def decide(run: Run, job: Job, facts: Facts, options: Options) -> Start | Wait | Stop:
     """What to do next with a run of this job."""
-    last = run.history[-1] if run.history else None
+    last = run.current_attempts[-1] if run.current_attempts else None
     if last and last.outcome == "succeeded":
         return Stop("succeeded")
     if facts.is_cancelled:
@@ -76,9 +76,12 @@ def decide(run: Run, job: Job, facts: Facts, options: Options) -> Start | Wait |
     failure = Failure(job, last.setup.plan, options, facts, last.kind, last.assessment, run)
     if reason := _why_hopeless(failure):
         return Stop("stopped", reason)
-    if options.max_attempts is not None and len(run.history) >= options.max_attempts:
+    if options.max_attempts is not None and len(run.current_attempts) >= options.max_attempts:
         return Stop("gave_up", f"--max-attempts is {options.max_attempts}")
-    if options.max_attempts is None and (fruitless := _count_fruitless(run.history)) >= _FRUITLESS_ATTEMPTS:
+    if (
+        options.max_attempts is None
+        and (fruitless := _count_fruitless(run.current_attempts)) >= _FRUITLESS_ATTEMPTS
+    ):
         return Stop("gave_up", f"{fruitless} attempts made no progress")
     return _climb_ladder(run, failure)
 
@@ -116,10 +119,10 @@ def _why_hopeless(failure: Failure) -> str | None:
 def _climb_ladder(run: Run, failure: Failure) -> Start | Wait | Stop:
     """The first remedy that applies, is allowed, and gives a plan that has not been tried."""
     job, facts, options = failure.job, failure.facts, failure.options
-    tried = {attempt.setup.plan for attempt in run.history}
+    tried = {attempt.setup.plan for attempt in run.current_attempts}
     skipped: dict[str, str] = {}
     futility = None
-    for remedy in _remedies_left(run.history):
+    for remedy in _remedies_left(run.current_attempts):
         if reason := remedy.futility(failure):
             if reason != NO_HOPE:
                 skipped[remedy.family] = futility = reason
@@ -135,11 +138,13 @@ def _climb_ladder(run: Run, failure: Failure) -> Start | Wait | Stop:
             continue
         elif remedy.is_adjustment and (objection := _objection(remedy, failure, plan)):
             skipped[remedy.family] = objection
-        elif (delay := _delay(remedy, run.history, options) - facts.waited) > 0:
+        elif (delay := _delay(remedy, run.current_attempts, options) - facts.waited) > 0:
             return Wait(delay)
         else:
             return _start(run, job, facts, plan, remedy.name, skipped)
-    if futility and len(run.history) == len(skipped) == 1:  # nothing was tried, and nothing ruled out
+    if (
+        futility and len(run.current_attempts) == len(skipped) == 1
+    ):  # nothing was tried, and nothing ruled out
         return Stop("stopped", futility)
     return Stop("gave_up", "no remedy is left", skipped)
 

@@ -24,6 +24,10 @@ class Model:
     name: str
     epoch: int | None = None  # where its name tells
 
+    @property
+    def path(self) -> str:
+        return f"{self.folder}/{self.name}"
+
 
 def written_by(attempt: Attempt, after: Listing | None) -> frozenset[str]:
     """The stamps of what an attempt wrote, given its folder as it left it."""

@@ -172,7 +172,7 @@ def _margin_before_divergence(checkpoint: Checkpoint, last: Attempt) -> float:
 
 def _step_back(run: Run, job: Job, facts: Facts) -> StartPoint:
     """After starts that died of their checkpoint: the one before, then weights alone, then a fresh start."""
-    failed = list(takewhile(lambda attempt: attempt.assessment.start_failed, reversed(run.history)))
+    failed = list(takewhile(lambda attempt: attempt.assessment.start_failed, reversed(run.current_attempts)))
     first, last = failed[-1].setup.start_point, failed[0].setup.start_point
     listing = facts.folders.get(last.results)
     is_free = listing and not listing.checkpoints and not intruders(run, listing, last.results)

@@ -19,7 +19,6 @@ from taorun.report.script_summary import rest_of_script, step_title
 from taorun.report.summary import summary
 from taorun.scripts.finished import FinishedJob
 from taorun.scripts.leftovers import end_leftovers
-from taorun.scripts.script import end_script
 from taorun.supervisor import resume
 from taorun.supervisor.loop import supervise
 from taorun.supervisor.notifier import Notifier
@@ -62,7 +61,7 @@ def resume_step(script_id: str, request: RunRequest, listeners: Sequence[Listene
         silent = replace(request, options=structs.replace(request.options, notify=(), on_event=None))
         step = supervise(silent, [listen, FinishedJob(request).listener(request)])
         script.see_steps(store.steps(script_id))
-        end_script(script, _ending(script.recorded, step))
+        script.record(_ending(script.recorded, step))
         with Signals() as signals, closing(Console(signals, request.masker.text)) as console:
             console.say(summary(script.recorded))
             notifier.finish(console)

@@ -64,15 +64,10 @@ def supervise_script(request: RunRequest, listeners: Sequence[Listener] = ()) ->
         for leftover in end_steps(store, request.id):
             console.say(f"warning: {leftover} may still be running")
         journal.see_steps(store.steps(request.id))
-        end_script(journal, _ending(journal.recorded, status, watch, signals))
+        journal.record(_ending(journal.recorded, status, watch, signals))
         console.say(summary(journal.recorded, is_recorded=journal.is_on_disk))
         notifier.finish(console)
         return journal.recorded
-
-
-def end_script(journal: Journal, ending: RunEnded) -> None:
-    brief = structs.replace(journal.recorded.brief, outcome=ending.outcome)
-    journal.record(structs.replace(ending, brief=brief))
 
 
 def _as_parent(request: RunRequest, marker: str, scratch: Path, store: Store, console: Console) -> Parent:

@@ -79,7 +79,7 @@ def _note_cut_checkpoints(context: Context) -> None:
     for checkpoint in checkpoints_in(
         context.list_folders(), context.run.attempts[-1].setup.start_point.results
     ):
-        text = f"{context.host_path(checkpoint.path)} was cut short; it is passed over, and kept"
+        text = f"{context.host_path(checkpoint.path)} was cut short; it is skipped, not deleted"
         if not checkpoint.complete and text not in context.run.notes:
             context.note(text)
 
@@ -91,7 +91,7 @@ def _write_derived_files(launch: Launch) -> Result | None:
             raise OSError(0, "no temporary folder is writable")
         write_files(launch.invocation.files)
     except OSError as error:
-        advice = f"taorun cannot write the derived spec: {error.strerror}. Make room, or set TMPDIR."
+        advice = f"taorun cannot write the changed spec: {error.strerror}. Make room, or set TMPDIR."
         return Result(Diagnosis("failed", kind="disk_full", action="stop", advice=advice))
     return None
 
@@ -110,6 +110,7 @@ def _record_start(context: Context, start: Start, launch: Launch) -> Log | None:
     listing = context.list_folder(start_point.results)
     setup = structs.replace(
         start.setup,
+        arguments=job.arguments.words,
         environment={edit.setting: edit.new for edit in job.edits if edit.place in ("env", "container")},
         status_sizes=tuple(map(size_of, status_paths(job.to_host(start_point.results), [job.action]))),
         found=None if listing is None else tuple(sorted(listing.stamps)),

@@ -35,7 +35,9 @@ class TypedClaim:
 
     def observe(self, facts: Facts) -> Facts:
         """Adds which GPUs of the pool a retry cannot have."""
-        pool = self._cards(self._context.request.options.gpu_pool if self._context.run.history else ())
+        pool = self._cards(
+            self._context.request.options.gpu_pool if self._context.run.current_attempts else ()
+        )
         self._offered = [card for card in self._queue.offer(pool) if not card.is_busy] if pool else []
         return replace(facts, taken=tuple(card.number for card in pool if card not in self._offered))
 

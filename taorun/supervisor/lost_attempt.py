@@ -28,7 +28,7 @@ def settle_last_attempt(context: Context) -> None:
     status = follow_status(context.job, last.setup)
     status.update()
     # A container that taorun could not end has trained on since the attempt was recorded.
-    has_run_on = bool(last.assessment.leftovers and context.run.history)
+    has_run_on = bool(last.assessment.leftovers and context.run.current_attempts)
     if last.wrote is None or has_run_on:
         context.journal.record(FilesWritten(tuple(sorted(_files_of(context, last, status)))))
     if last.outcome == "lost" or has_run_on:
@@ -72,12 +72,14 @@ def _record_outcome(context: Context, status: Status) -> None:
     with suppress(OSError):
         logged.add(last.log, Path(last.log).read_bytes() if last.log else b"")
     logged.finish()
-    losses = status.losses or logged.scanner.epoch_losses  # unet's records name no epoch
+    losses = dict(
+        sorted((logged.scanner.epoch_losses | status.losses).items())
+    )  # unet's records name no epoch
     saved = own_checkpoints(context.run, context.list_folders(), last.setup.start_point.results)
     has_saved = any(each.is_trained and each.stamp in (last.wrote or ()) for each in saved)
     has_stepped = status.steps > 0 or logged.has_stepped or has_saved
     # A later run may have removed the folder, and so left a `status.json` that is all its own.
-    is_sole_writer = last.outcome == "lost" and not _ids_since(context) and bool(context.run.history)
+    is_sole_writer = last.outcome == "lost" and not _ids_since(context) and bool(context.run.current_attempts)
     if has_diverged(losses):  # Keras networks save that epoch too, and report success
         epoch, step = (
             last_sound_epoch(losses, None),

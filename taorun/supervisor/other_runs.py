@@ -1,9 +1,7 @@
 """What other runs have left in a run's results folder."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import takewhile
-from pathlib import Path
 
 from taorun.journal.state import Run, name_writers
 from taorun.journal.store import Store
@@ -12,7 +10,6 @@ from taorun.retry.start_point import typed_start_point
 from taorun.supervisor.context import Context
 from taorun.supervisor.kept_spec import kept_spec
 from taorun.tao.checkpoints import Listing, found_by_itself
-from taorun.tao.disk import describe
 
 
 def earlier_runs(context: Context) -> Iterator[Run]:
@@ -41,9 +38,7 @@ def warning_of_others(context: Context) -> str | None:
         return f"{whose} has written to {folder} since; this run leaves those files alone"
     found = None if context.request.command.info.removes_files else found_by_itself(job, listing)
     start = typed_start_point(job, folders).checkpoint or found
-    fate = (
-        f"continue from {context.host_path(start.path)}" if start else "overwrite those that it names alike"
-    )
+    fate = f"continue from {context.host_path(start.path)}" if start else "overwrite those of the same name"
     return (
         f"{folder} holds the checkpoints of {whose}, and this job will {fate}; "
         "for a new experiment, cancel it and give it another results folder"
@@ -70,13 +65,3 @@ def finished_by(context: Context) -> Run | None:
 
 def _what_was_asked(run: Run) -> tuple[object, ...]:
     return run.command, run.origin.cwd, list(run.supervisor.options.get("set", ())), kept_spec(run)
-
-
-def with_model_checked(run: Run) -> Run:
-    """A finished run, with a warning if the file that it names as its model has been written again."""
-    path = Path(run.model or "")
-    entry = describe(path.parent, path.name) if run.model and run.written else None
-    if entry is None or entry.stamp in run.written:
-        return run
-    changed = f"{run.model} has been written again since, and may no longer be this run's model."
-    return replace(run, warning=" Also, ".join(filter(None, [changed, run.warning])))

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 from msgspec import structs
 
 from taorun.diagnose import Progress
-from taorun.journal.events import AttemptProgressed, MachineSeen, Sampled, Scored
+from taorun.journal.events import AttemptProgressed, EpochEnded, MachineSeen, Sampled, Scored
 from taorun.journal.file import timestamp
 from taorun.journal.last_step import LastStep, write_last_step
 from taorun.journal.log import Log
@@ -21,7 +21,7 @@ _PROGRESS_EVERY = 10.0
 # Samples thin out as the attempt ages, to about 2,000 in a week. Each holds the peak since the one before.
 _SHORTEST_SAMPLE, _SAMPLES_PER_AGE = 1.0, 200
 _OPENING = 64 << 10
-_MOST_SCORES = 5000
+_MOST_SCORES = _MOST_EPOCHS = 5000
 
 
 class Recorder:
@@ -36,6 +36,8 @@ class Recorder:
         self._epoch: int | None = None
         self._first_turn: tuple[int, float] | None = None  # the first epoch seen to begin, and when
         self._expected_end: str | None = None
+        self._epoch_ends: dict[int, EpochEnded] = {}
+        self._epochs_seen: object = None
         self._steps = 0, 0  # in the output and in status.json
 
     def add_output(self, data: bytes) -> None:
@@ -64,6 +66,7 @@ class Recorder:
             )
         for score in activity.take_scores()[-max(1, _MOST_SCORES - len(attempt.scores)) :]:
             journal.record(Scored(score.name, score.value, score.epoch, is_higher_better(score.name)))
+        self._record_epochs(activity, is_last=is_last)
         self._sample(progress, gpu_mib, now, is_last=is_last)
         if (steps := (progress.advances, activity.status.steps)) != self._steps:
             self._steps = steps
@@ -94,15 +97,33 @@ class Recorder:
             self._expected_end = timestamp(datetime.now(timezone.utc) + left)
         self._epoch = epoch
 
+    def _record_epochs(self, activity: Activity, *, is_last: bool) -> None:
+        """Records each epoch's loss: its mean where `status.json` has that, and else the last one printed."""
+        scanner, status = activity.output.scanner, activity.status
+        seen = scanner.progress.epoch, len(status.losses)
+        if not self._context.job.trains or (seen == self._epochs_seen and not is_last):
+            return
+        self._epochs_seen, steps = seen, scanner.finite_steps
+        under_way = math.inf if is_last else scanner.progress.epoch or 0
+        printed = {epoch: loss for epoch, loss in scanner.epoch_losses.items() if epoch < under_way}
+        for epoch, loss in sorted((printed | status.losses).items()):
+            end = EpochEnded(epoch, _finite(loss), steps.get(epoch))
+            if 0 < epoch <= _MOST_EPOCHS and self._epoch_ends.get(epoch) != end:
+                self._epoch_ends[epoch] = end
+                self._context.journal.record(end)
+
     def _sample(self, progress: Progress, gpu_mib: int | None, now: float, *, is_last: bool) -> None:
         if gpu_mib is not None:
             self._peak_mib = max(self._peak_mib or 0, gpu_mib)
         loss = progress.loss
         is_due = now - self._sampled_at >= max(_SHORTEST_SAMPLE, (now - self._began) / _SAMPLES_PER_AGE)
         if (is_due or is_last) and (loss is not None or self._peak_mib is not None):
-            loss = loss if loss is not None and math.isfinite(loss) else None  # JSON has no NaN
-            self._context.journal.record(Sampled(progress.epoch, loss, self._peak_mib))
+            self._context.journal.record(Sampled(progress.epoch, _finite(loss), self._peak_mib))
             self._sampled_at, self._peak_mib = now, None
+
+
+def _finite(loss: float | None) -> float | None:
+    return loss if loss is not None and math.isfinite(loss) else None  # JSON has no NaN
 
 
 def _status_line(attempt: int, progress: Progress, gpu_mib: int | None, expected_end: str | None) -> str:

@@ -62,13 +62,15 @@ def tell_of_limits(context: Context) -> None:
 
 def remember_limits(context: Context) -> None:
     """Learns from a run that finished, or was cancelled while it trained well, as a pruned trial is."""
-    if not (context.request.watches_gpus and context.run.history):
+    if not (context.request.watches_gpus and context.run.current_attempts):
         return
-    last = context.run.history[-1]
+    last = context.run.current_attempts[-1]
     has_finished = last.outcome == "succeeded" and last.assessment.note is None  # else it tried nothing
     if has_finished or (last.outcome == "cancelled" and last.assessment.progressed):
         known = recall_limits(context)
-        if (limits := learn_limits(known.too_much, context.run.history, context.job)) != known.too_much:
+        if (
+            limits := learn_limits(known.too_much, context.run.current_attempts, context.job)
+        ) != known.too_much:
             _write(context, structs.replace(known, run=context.run.id, too_much=dict(limits)))
 
 

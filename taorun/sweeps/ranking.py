@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,9 +39,12 @@ def find_sweep(wanted: str) -> Ranking | None:
     return rank(found[0]) if len(found) == 1 and found[0].started else None
 
 
-def rank(journal: SweepJournal) -> Ranking:
-    definition, ending, recorded = journal.definition, journal.ending, set(Store().ids())
-    rows = [row_of(trial, journal, is_recorded=trial.id in recorded) for trial in journal.trials]
+def rank(journal: SweepJournal, ended: Mapping[str, str | None] | None = None) -> Ranking:
+    """Given when each recorded trial `ended`, it reads only those whose result the sweep may not know."""
+    definition, ending = journal.definition, journal.ending
+    ended = dict.fromkeys(Store().ids()) if ended is None else ended
+    to_read = {each for each, time in ended.items() if not time or time > journal.settled.get(each, "")}
+    rows = [row_of(trial, journal, is_recorded=trial.id in to_read) for trial in journal.trials]
     names = Counter(row.metric_name for row in rows if row.metric_name)
     metric = names.most_common(1)[0][0] if names else definition.metric
     higher_is_better = direction_of(journal, metric)

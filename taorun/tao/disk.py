@@ -75,6 +75,11 @@ class Disk:
         return True
 
 
+def stamp_of(path: str) -> str | None:
+    entry = describe(Path(path).parent, Path(path).name)
+    return entry.stamp if entry else None
+
+
 def describe(root: Path, name: str) -> Entry | None:
     """The entry of that name, or None where there is none."""
     path = root / name

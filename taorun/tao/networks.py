@@ -67,6 +67,7 @@ class Network(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     weights_clears: Settings = ()
     weights_suffixes: Settings = ()  # of the file beside a checkpoint that holds its weights
     keeps_only_best: str | None = None  # a switch; the last checkpoint may then be one saved on an error
+    best_model: str | None = None  # the name of a file that it writes anew at each best score
     model: Settings = ()  # globs for the final model, where that is not the last checkpoint
 
     layout: str = ""  # of its data, in layouts.toml

@@ -83,7 +83,8 @@ class Status:
         self._reader, self._epochs = reader, epochs
         self._starts: set[str] = set()
         self._scores: list[Score] = []
-        self._last_score: float | None = None
+        self._last_validation: tuple[float, str] | None = None
+        self._loss_follows_epoch = True
 
     def update(self) -> None:
         for record in self._reader.read():
@@ -111,10 +112,18 @@ class Status:
         epoch = self._epoch_of(record)
         self.epoch = epoch or self.epoch
         with suppress(KeyError, TypeError, ValueError, OverflowError):
-            if epoch is not None:
-                self.losses[epoch] = float(record.graphical["loss"])
+            self._add_loss(record, epoch)
         if score := record.score:
-            self._add_score(replace(score, epoch=epoch), is_validation="metrics generated" in message)
+            self._add_score(replace(score, epoch=epoch), record)
+
+    def _add_loss(self, record: StatusRecord, epoch: int | None) -> None:
+        if epoch is not None:
+            self.losses[epoch] = float(record.graphical["loss"])
+        elif "train metrics" in record.message.lower():
+            # Lightning's names no epoch. Where it comes before the epoch's own record, the log must do.
+            self._loss_follows_epoch &= self.epoch is not None
+            if self.epoch and self._loss_follows_epoch:
+                self.losses[self.epoch] = float(record.kpi["train_loss"])
 
     def _start(self, message: str) -> None:
         """One training announces several stages, but each only once."""
@@ -129,10 +138,13 @@ class Status:
         counts_from_0 = self._epochs is not None and record.last_epoch == self._epochs - 1
         return None if record.epoch is None else record.epoch + counts_from_0
 
-    def _add_score(self, score: Score, *, is_validation: bool) -> None:
+    def _add_score(self, score: Score, record: StatusRecord) -> None:
         """TAO repeats a validation's values in every record until the next. Its epoch comes with those."""
-        if is_validation or score.value != self._last_score:
-            self._last_score = score.value
+        # Keras networks announce none, and two may score the same. Their losses then tell them apart.
+        last = self._last_validation or (None, "")
+        validation = score.value, str(record.graphical.get("validation_loss", last[1]))
+        if "metrics generated" in record.message.lower() or validation != last:
+            self._last_validation = validation
             self._scores.append(score)
         elif self._scores and self._scores[-1].epoch is None:
             self._scores[-1] = score

@@ -110,7 +110,7 @@ def test_a_new_scratch_folder_is_no_change_to_the_command(user):
     user.run("dino", "train", "-e", "spec.yaml")
     story = user.run("show").stdout.decode()
     assert len(user.show()["attempts"]) == 3
-    assert story.count("-e $SCRATCH/spec/spec.yaml") == 1
+    assert story.count("-e <temporary folder>/spec/spec.yaml") == 1
 
 
 def test_a_key_in_the_spec_is_brought_by_the_pasted_command(user):

@@ -27,7 +27,7 @@ class EvenBatch(Remedy):
         floor = max(2, failure.options.min_batch, job.network.smallest_batch * unit)
         smaller = range(batch - unit, floor - 1, -unit)
         larger = range(batch + unit, _ceiling(failure, batch + 3 * unit), unit)
-        tried = {each.setup.plan.batch for each in failure.run.history}
+        tried = {each.setup.plan.batch for each in failure.run.current_attempts}
         # The last step had one image, which tells how many each GPU has.
         steps = failure.figure("steps_per_epoch")
         images = (steps - 1) * batch + 1 if steps else None
@@ -42,7 +42,7 @@ class EvenBatch(Remedy):
 
 def _ceiling(failure: Failure, limit: int) -> int:
     """The limit, or less where the run has already had to come down from such a batch."""
-    steps = pairwise(failure.run.history)
+    steps = pairwise(failure.run.current_attempts)
     too_large = [
         failed.setup.plan.batch for failed, retry in steps if retry.setup.remedy == SmallerBatch.name
     ]

@@ -1,8 +1,9 @@
-"""What `RUN|SWEEP` names on a command line."""
+"""What `RUN|SWEEP` names."""
 
 from contextlib import suppress
 
 from taorun.errors import UsageError
+from taorun.journal.file import DamagedRecordError
 from taorun.journal.state import Run
 from taorun.journal.store import Store
 from taorun.journal.sweep import Ranking
@@ -20,3 +21,15 @@ def find_run_or_sweep(wanted: str | None) -> Run | Ranking:
         with suppress(UsageError):
             return Store().find(wanted)
     return sweep
+
+
+def find_run_or_else_sweep(wanted: str | None) -> Run | Ranking:
+    """The same, but a run wins wherever both fit: `show` took only runs in the first release."""
+    try:
+        return Store().find(wanted)
+    except DamagedRecordError:
+        raise
+    except UsageError:
+        if wanted and (sweep := find_sweep(wanted)):
+            return sweep
+        raise

@@ -1,0 +1,102 @@
+"""`taorun show`: a run or a sweep in full, its numbers, or the path of its model. It changes nothing."""
+
+import sys
+from collections.abc import Sequence
+
+from taorun.cli.common import Parser, print_json, say
+from taorun.config import Given
+from taorun.journal.state import Run
+from taorun.journal.store import Store
+from taorun.journal.sweep import Ranking
+from taorun.records.find import find_run_or_else_sweep
+from taorun.records.models import is_gone, path_in_job, trouble_with, with_model_checked
+from taorun.report.summary import details
+from taorun.report.sweep_summary import sweep_details
+from taorun.report.tables import history_csv, ranking_csv
+from taorun.report.wording import outcome
+from taorun.scripts.leftovers import find_leftovers
+
+
+class _NoModelError(Exception):
+    """Why there is no path to print."""
+
+
+def main(words: Sequence[str], given: Given) -> int:
+    parser = Parser("show")
+    parser.add_formats("print it as JSON", "print a run's epochs, or a sweep's ranking, as CSV")
+    parser.add_argument(
+        "--model", action="store_true", help="print only the model's path, as TAO's next command needs it"
+    )
+    parser.add_argument("--best", action="store_true", help="the same for the best-scoring checkpoint")
+    parser.add_subject()
+    arguments = parser.parse_args(words)
+    if (arguments.model or arguments.best) and (arguments.json or arguments.csv):
+        parser.error("--model and --best print a path alone; drop --json or --csv")
+    subject = find_run_or_else_sweep(arguments.subject)
+    if arguments.model or arguments.best:
+        return _print_model(subject, is_best=arguments.best)
+    if arguments.csv:
+        sys.stdout.write(history_csv(subject) if isinstance(subject, Run) else ranking_csv(subject))
+    elif isinstance(subject, Run):
+        _show_run(with_model_checked(subject), as_json=arguments.json)
+    elif arguments.json:
+        print_json(subject.to_json())
+    else:
+        print(sweep_details(subject))
+    return 0
+
+
+def warn_of_leftovers(run: Run, leftovers: list[str]) -> None:
+    if leftovers:
+        say(f"still running: {', '.join(leftovers)}; taorun cancel {run.id} ends that")
+
+
+def _show_run(run: Run, *, as_json: bool) -> None:
+    leftovers = find_leftovers(run)
+    if as_json:
+        print_json({**run.to_json(), "still_running": leftovers})
+    else:
+        print(details(run))
+        for path in filter(is_gone, filter(None, dict.fromkeys([run.model, run.best_model]))):
+            say(f"warning: {trouble_with(run, path)}")
+    warn_of_leftovers(run, leftovers)
+
+
+def _print_model(subject: Run | Ranking, *, is_best: bool) -> int:
+    """Prints nothing and fails, rather than hand a wrong file to `-m "$(taorun show --model)"`."""
+    try:
+        print(_model_path(subject if isinstance(subject, Run) else _best_trial(subject), is_best=is_best))
+    except _NoModelError as error:
+        say(str(error))
+        return 1
+    return 0
+
+
+def _best_trial(sweep: Ranking) -> Run:
+    best = next((trial for trial in sweep.trials if trial.rank == 1), None)
+    if best is None:
+        raise _NoModelError(f"no trial of sweep {sweep.id} has finished with a score")
+    if (run := next(Store().readable([best.run or ""]), None)) is None:
+        raise _NoModelError(f"the record of trial {best.number} is gone; its model was {best.model}")
+    return run
+
+
+def _model_path(run: Run, *, is_best: bool) -> str:
+    if (path := run.best_model if is_best else run.model) is None:
+        raise _NoModelError(_why_none(run, is_best=is_best))
+    if trouble := trouble_with(run, path):
+        raise _NoModelError(trouble)
+    if (in_job := path_in_job(run, path)) is None:
+        raise _NoModelError(f"the record does not tell what the job calls {path}")
+    return in_job
+
+
+def _why_none(run: Run, *, is_best: bool) -> str:
+    if run.outcome in ("running", "lost"):
+        return f"run {run.id} is {run.outcome}, and its files are listed only when it ends"
+    if is_best:
+        return f"run {run.id} has no checkpoint with a score on record" + "; --model gives its model" * bool(
+            run.model
+        )
+    why = "" if run.outcome == "succeeded" else f" ({outcome(run.outcome)})"
+    return f"run {run.id}{why} left no model" + "; --best gives its best checkpoint" * bool(run.best_model)
