@@ -19,7 +19,7 @@ SomeSeconds = Annotated[float, Meta(gt=0, le=1e15, description=f"more than 0 sec
 Gpus = Annotated[
     tuple[Annotated[int, Meta(ge=0, le=9999)], ...], Meta(description="GPU numbers, such as 0,1,2")
 ]
-Names = Annotated[tuple[str, ...], Meta(description="names, parted by commas")]
+Names = Annotated[tuple[str, ...], Meta(description="names, separated by commas")]
 Assignments = Annotated[
     tuple[Annotated[str, Meta(pattern="^[^=]+=")], ...], Meta(description="KEY=VALUE, such as batch_size=8")
 ]
@@ -85,48 +85,115 @@ def _switch(help: str) -> Flag:
 class Options(Struct, frozen=True, omit_defaults=True):
     """The options of a run. Each field's annotation holds its flag and its help."""
 
-    name: Annotated[Line | None, Flag("NAME", "a name for the run")] = None
+    name: Annotated[Line | None, Flag("NAME", "name the run; the name works wherever its id does")] = None
     max_attempts: Annotated[
-        Count | None, Flag("N", "the most attempts (default: 8 without progress)", _number)
+        Count | None,
+        Flag(
+            "N",
+            "give up after N attempts in all (default: no such limit, but give up after 8 in a row "
+            "that save no later epoch)",
+            _number,
+        ),
     ] = None
     max_time: Annotated[
-        SomeSeconds | None, Flag("SECONDS", "end the run after this long, such as 12h", _time)
+        SomeSeconds | None, Flag("TIME", "end the run after this long, retries and waits included", _time)
     ] = None
     retry_delay: Annotated[
-        Seconds | None, Flag("SECONDS", "the wait before a retry (default: by cause)", _time)
+        Seconds | None,
+        Flag(
+            "TIME",
+            "wait this long before each retry (default: 5s, doubling to 5m, before an unchanged retry, "
+            "and otherwise 0). Also how long a retry waits for a GPU that another process has filled "
+            "(default: 30m; at least 30s)",
+            _time,
+        ),
     ] = None
-    min_batch: Annotated[Count, Flag("N", "the smallest batch to try", _number)] = 1
-    min_gpus: Annotated[Count, Flag("N", "the fewest GPUs to try", _number)] = 1
+    min_batch: Annotated[Count, Flag("N", "never lower the batch size below N (default: 1)", _number)] = 1
+    min_gpus: Annotated[Count, Flag("N", "never retry on fewer than N GPUs (default: 1)", _number)] = 1
     gpu_pool: Annotated[
-        Gpus, Flag("I[,...]", "GPUs to queue for, or for a retry to move to", _numbers, repeats=True)
+        Gpus,
+        Flag(
+            "I[,...]",
+            "the GPUs that --queue or a sweep chooses from. Without those, the job starts on the GPUs "
+            "that it names, and only a retry may move to these",
+            _numbers,
+            repeats=True,
+        ),
     ] = ()
-    queue: Annotated[Switch, _switch("wait for free GPUs of the pool, then run on those")] = False
-    deny: Annotated[Names, Flag("REMEDY[,...]", "remedies never to use", _list, repeats=True)] = ()
-    same_results: Annotated[Switch, _switch("use no remedy that changes results")] = False
-    scale_lr: Annotated[Switch, _switch("scale the learning rate with the batch")] = False
+    queue: Annotated[Switch, _switch("wait for free GPUs, then run on those")] = False
+    deny: Annotated[Names, Flag("REMEDY[,...]", "never use these remedies", _list, repeats=True)] = ()
+    same_results: Annotated[
+        Switch,
+        _switch("use no remedy that changes results, such as a smaller batch or a lower learning rate"),
+    ] = False
+    scale_lr: Annotated[
+        Switch,
+        _switch(
+            "when taorun changes the effective batch, scale the learning rate linearly with it: "
+            "half the batch, half the rate"
+        ),
+    ] = False
     set: Annotated[
-        Assignments, Flag("KEY=VALUE", "set a spec value or a flag for this run", _assignments, repeats=True)
+        Assignments,
+        Flag(
+            "KEY=VALUE",
+            "override a spec value or a flag, as in batch_size=8 or epochs=40. No remedy then changes "
+            "that value, even if the job fails with it",
+            _assignments,
+            repeats=True,
+        ),
     ] = ()
-    reuse: Annotated[Switch, _switch("start from the changes that worked last time")] = False
+    reuse: Annotated[
+        Switch,
+        _switch("start with the batch size and other changes that an earlier run needed, or that try found"),
+    ] = False
     raw_data: Annotated[
-        TwoFolders | None, Flag("IMAGES LABELS", "the folders to read with DALI off", _paths)
+        TwoFolders | None,
+        Flag("IMAGES LABELS", "the folders to read in place of TFRecords if a retry turns DALI off", _paths),
     ] = None
-    grace: Annotated[Seconds, Flag("SECONDS", "time allowed after a fatal line (default: 30)", _time)] = 30
+    grace: Annotated[
+        Seconds,
+        Flag(
+            "TIME",
+            "end a job that is stuck this long after a fatal error or a NaN loss (default: 30s)",
+            _time,
+        ),
+    ] = 30
     hang_timeout: Annotated[
-        SomeSeconds | None, Flag("SECONDS", "end a job that makes no progress for this long", _time)
+        SomeSeconds | None,
+        Flag(
+            "TIME",
+            "end a job that makes no progress for this long (default: 10m if idle, 1h if busy; "
+            "three times that before the first step)",
+            _time,
+        ),
     ] = None
     notify: Annotated[
-        Urls, Flag("URL", "send a message at each retry and at the end", _urls, True, reaches_out=True)
+        Urls,
+        Flag(
+            "URL",
+            "send a message to this Apprise URL at each retry and at the end",
+            _urls,
+            repeats=True,
+            reaches_out=True,
+        ),
     ] = ()
     on_event: Annotated[
-        Text | None, Flag("COMMAND", "run a command at each retry and at the end", reaches_out=True)
+        Text | None,
+        Flag(
+            "COMMAND",
+            "run a shell command at each retry and at the end, with JSON on its standard input",
+            reaches_out=True,
+        ),
     ] = None
-    strict: Annotated[Switch, _switch("check first, and start nothing on an error")] = False
+    strict: Annotated[Switch, _switch("wait for the checks, and do not start if they find an error")] = False
     skip_checks: Annotated[Switch, _switch("do not check the spec, the model and the data")] = False
     skip_finished: Annotated[Switch, _switch("in a script, skip the steps that finished before")] = False
-    quiet: Annotated[Switch, _switch("one status line in place of the job's output")] = False
+    quiet: Annotated[Switch, _switch("show one status line in place of the job's output")] = False
     detach: Annotated[Switch, _switch("run in the background and print the run's id")] = False
-    dry_run: Annotated[Switch, _switch("show what would be done; start and write nothing")] = False
+    dry_run: Annotated[
+        Switch, _switch("show the command, its GPUs and what each failure would change; start nothing")
+    ] = False
     config: Annotated[Text | None, Flag("FILE", "read options from a TOML file")] = None
     signatures: tuple[tuple[Any, str], ...] = ()  # each config file's `[[signatures]]`, with its name
 

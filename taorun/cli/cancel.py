@@ -23,7 +23,14 @@ from taorun.sweeps.detach import cancel_sweep
 def main(words: Sequence[str], given: Given) -> int:
     parser = Parser("cancel")
     parser.add_argument(
-        "subject", nargs="?", metavar="RUN|SWEEP", help="an id, its start or a name (default: the newest run)"
+        "subject",
+        nargs="?",
+        metavar="RUN|SWEEP",
+        help="a name, an id or its first characters (default: the newest run)",
+    )
+    parser.epilog = (
+        "The job gets time to finish its checkpoint, and is then ended with its container. "
+        "taorun resume continues it later."
     )
     parser.add_dry_run(given)
     arguments, store = parser.parse_args(words), Store()
@@ -60,10 +67,10 @@ def _cancel_sweep(sweep: Ranking, *, is_dry_run: bool) -> int:
         say(f"could not end sweep {sweep.id}")
         return 1
     else:
-        say(f"sweep {sweep.id} is cancelled; the same command goes on from there")
+        say(f"sweep {sweep.id} is cancelled; run it again to continue it")
     return 0
 
 
 def _require_this_host(run: Run) -> None:
     if run.supervisor.host != os.uname().nodename:
-        raise UsageError(f"run {run.id} was started on {run.supervisor.host}; give this command there")
+        raise UsageError(f"run {run.id} was started on {run.supervisor.host}; cancel it on that machine")

@@ -32,9 +32,20 @@ _MARGIN = 23
 def main(words: Sequence[str], given: Given) -> int:
     parser = Parser("doctor")
     parser.add_json()
-    parser.add_argument("--full", action="store_true", help="open every image, and not a sample")
-    parser.add_argument("-o", "--output", metavar="FILE", help="also write an HTML page that shows the data")
-    parser.add_argument("COMMAND", nargs=argparse.REMAINDER, help="what you would type after taorun")
+    parser.add_argument(
+        "--full", action="store_true", help="open every image of the data set (default: a sample)"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="also write an HTML page with sample images, their labels and class counts",
+    )
+    parser.add_argument(
+        "COMMAND",
+        nargs=argparse.REMAINDER,
+        help="the job, such as ssd train -e SPEC -r RESULTS; without one, only the machine is checked",
+    )
     arguments, more, typed = split_flags(parser, words)
     options = resolve_options({**given, **more})  # refuses now what it would refuse tonight
 

@@ -2,11 +2,12 @@
 
 import shutil
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from taorun.cli.common import COMMANDS
 from taorun.errors import nearest
-from taorun.options import OPTIONS
+from taorun.options import OPTIONS, Option
+from taorun.retry.remedies import DENIABLE
 from taorun.runtime.host_script import is_script
 from taorun.tao.networks import known_networks
 
@@ -16,20 +17,42 @@ _INTRODUCTION = """\
 Type taorun where you typed tao: it retries known failures and tells you how.
   taorun [OPTIONS] [model | docker run ... IMAGE] NET ACTION ...
   taorun [OPTIONS] SCRIPT ARGS...  (each TAO command in it is a supervised step)"""
+_ABOUT_OPTIONS = """\
+taorun's options go before the job: taorun --detach ssd train ...
+Each can also be a variable (TAORUN_MIN_BATCH=4) or a line of a config file
+(min_batch = 4). A TIME is in seconds, or has a unit: 90m, 12h, 2d.
+"""
+_WIDTH, _HELP_COLUMN = 80, 28
 _LIKENESS = 0.74
 _NOT_NETWORKS = ("tao", "tlt", "model", "dataset", "deploy", "info", "list", "stop")
 
 
 def help_text(topic: Sequence[str]) -> str:
     if list(topic) == ["options"]:
-        lines = [f"  {f'{each.spelling} {each.flag.metavar}':<26}{each.flag.help}" for each in OPTIONS]
-        return "\n".join(
-            ["Options come first. Each may also be TAORUN_<OPTION>, or in a config file.", *lines]
-        )
+        return f"{_ABOUT_OPTIONS}\n{options_text(OPTIONS)}"
     commands = [f"  {f'{name} {usage}':<32}{text}" for name, (usage, text) in COMMANDS.items()]
     flags = "Options (explained by taorun --help options): " + " ".join(each.spelling for each in OPTIONS)
-    options = textwrap.fill(flags, 80, subsequent_indent="  ", break_on_hyphens=False)
+    options = textwrap.fill(flags, _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
     return "\n".join([_INTRODUCTION, "Commands:", *commands, options])
+
+
+def options_text(options: Iterable[Option]) -> str:
+    """Each option with its help, wrapped to the screen."""
+    return "\n".join(
+        textwrap.fill(
+            option_help(each),
+            _WIDTH,
+            initial_indent=f"  {each.spelling} {each.flag.metavar}".ljust(_HELP_COLUMN),
+            subsequent_indent=" " * _HELP_COLUMN,
+            break_on_hyphens=False,
+        )
+        for each in options
+    )
+
+
+def option_help(option: Option) -> str:
+    """An option's help. options.py may not import the remedies, so their names are added here."""
+    return option.flag.help + (f": {', '.join(DENIABLE)}" if option.key == "deny" else "")
 
 
 def meant_command(words: Sequence[str]) -> str | None:

@@ -22,9 +22,17 @@ _POLL = 0.2
 def main(words: Sequence[str], given: Given) -> int:
     parser = Parser("logs")
     parser.add_argument(
-        "-f", "--follow", action="store_true", help="go on, through retries, until the run ends"
+        "-f",
+        "--follow",
+        action="store_true",
+        help="keep printing new output, across retries, until the run ends",
     )
-    parser.add_argument("--attempt", type=int, metavar="N", help="start at this attempt (default: the last)")
+    parser.add_argument(
+        "--attempt",
+        type=int,
+        metavar="N",
+        help="print attempt N; with -f, start there (default: the last attempt)",
+    )
     parser.add_run()
     arguments = parser.parse_args(words)
     store = Store()

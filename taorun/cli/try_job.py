@@ -16,8 +16,12 @@ from taorun.supervisor.request import RunRequest
 def main(words: Sequence[str], given: Given) -> int:
     parser = Parser("try")
     parser.add_json()
-    parser.add_argument("--find-batch", action="store_true", help="find the largest batch that fits")
-    parser.add_argument("COMMAND", nargs=argparse.REMAINDER, help="what you would type after taorun")
+    parser.add_argument(
+        "--find-batch", action="store_true", help="find the largest batch size that fits in GPU memory"
+    )
+    parser.add_argument(
+        "COMMAND", nargs=argparse.REMAINDER, help="the training, such as ssd train -e SPEC -r RESULTS"
+    )
     arguments, more, typed = split_flags(parser, words)
     if not typed:
         parser.error("give a training, as in taorun try ssd train -e SPEC -r RESULTS")

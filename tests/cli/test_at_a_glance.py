@@ -147,6 +147,13 @@ def test_help_fits_a_screen_and_starts_with_an_example(user):
     assert user.run("--help").stdout.split()[:3] == [b"taorun", b"yolo_v4_tiny", b"train"]
 
 
+def test_help_names_the_remedies_and_the_options_of_resume(user):
+    assert "never use these remedies: amp, batch," in user.run("--help", "options").stdout.decode()
+    for words in (["--help"], ["some-run", "--help"]):
+        shown = user.run("resume", *words).stdout.decode()
+        assert "--set KEY=VALUE" in shown and max(map(len, shown.splitlines())) <= 80
+
+
 @pytest.mark.parametrize("way_in", ["container", "launcher"])
 @pytest.mark.parametrize(
     "words, meant", [(["shwo"], "show"), (["explian", "a.log"], "explain"), (["yolov4", "train"], "yolo_v4")]
