@@ -69,9 +69,7 @@ class TypedClaim:
         asking = structs.replace(ticket, pool=tuple(card.name for card in (*cards, *others)))
         free = [card for card in others if not obstacle(line, asking, card)]
         if free and (busy := obstacles_text(line, asking, cards)):
-            advice = (
-                "; --queue would give the job a free one" if _can_be_placed(self._context.request) else ""
-            )
+            advice = "; --queue would give the job a free one" if can_be_placed(self._context.request) else ""
             self._context.note(f"warning: {busy}, while {gpus_text(free)} is free{advice}")
 
 
@@ -128,13 +126,13 @@ class QueuedClaim:
         visible = visible_gpus(context.job, context.nvml.read_or_recall())
         context.note_nvml_troubles()
         named = [number for number in request.options.gpu_pool if number in visible or not visible]
-        numbers = pool_of(context.job, named, visible) if _can_be_placed(request) else []
+        numbers = pool_of(context.job, named, visible) if can_be_placed(request) else []
         pool = cards_of(context.job, sorted(numbers or plan.gpus, key=lambda n: n not in plan.gpus), visible)
         if not visible:
-            only = "" if request.options.gpu_pool else "; --gpu-pool names others"
+            only = "" if request.options.gpu_pool else "; give --gpu-pool to use other GPUs"
             self._tell(f"without NVML the queue sees only taorun's own jobs, on {gpus_text(pool)}{only}")
         elif not numbers and len(visible) > len(pool):
-            self._tell(f"the job cannot be moved, so it queues for {gpus_text(pool)}, which it names")
+            self._tell(f"the job cannot be moved to other GPUs, so it queues for {gpus_text(pool)}")
         return pool
 
     def _settle_on(self, plan: Plan, cards: list[Card]) -> None:
@@ -208,7 +206,7 @@ def refuse_endless_wait(request: RunRequest) -> None:
         return
     visible = visible_gpus(job, Nvml().read())
     pool, needs = pool_of(job, named, visible), len(job.plan.gpus)
-    if not _can_be_placed(request):
+    if not can_be_placed(request):
         if outside := [gpu for gpu in job.plan.gpus if named and gpu not in named]:
             raise UsageError(f"the job cannot be moved off GPU {outside[0]}, which is not in --gpu-pool")
     elif 0 < len(pool) < needs:
@@ -224,8 +222,8 @@ def has_job_left(run_id: str) -> bool:
     return run.outcome == "running" or bool(find_leftovers(run))  # running: it is just being resumed
 
 
-def _can_be_placed(request: RunRequest) -> bool:
-    """False also where --set has named its GPUs."""
+def can_be_placed(request: RunRequest) -> bool:
+    """Whether the queue may choose the job's GPUs. It may not where --set has named them."""
     job = request.job
     is_set = any(each.startswith("on_gpus=") for each in request.options.set)
     is_pinned = any(map(job.is_pinned, gpu_settings(job)[1]))

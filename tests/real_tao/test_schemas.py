@@ -54,7 +54,7 @@ def test_what_taorun_assumes_of_a_silent_spec_is_the_schemas_default(tmp_path):
         ladders = taorun(tmp_path, network, "--dry-run", network, "train", "-e", spec)
         firsts = {
             setting: change
-            for setting, *change in reversed(re.findall(r"(\S+\.\S+) (\S+) -> (\S+) \(", ladders))
+            for setting, *change in reversed(re.findall(r"(\S+\.\S+) (\S+) -> (\S+)", ladders))
         }
         assumed += [(network, setting, old, new) for setting, (old, new) in firsts.items() if old != "(none)"]
 

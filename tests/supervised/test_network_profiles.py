@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import chain, pairwise, zip_longest
 from pathlib import Path
 
 import pytest
@@ -145,7 +146,16 @@ def job(user, line, spec, program="pass"):
 
 def ladder(user, line, spec, kind):
     shown = user.run("--dry-run", *job(user, line, spec)).stdout.decode()
-    return re.findall(r"(\S+ \S+ -> \S+) \(", re.search(rf"^{kind}:.*\n((?: .*\n)+)", shown, re.MULTILINE)[1])
+    remedies = re.search(rf"^  .*\b{kind}\b.*: (.*)", shown, re.MULTILINE)
+    changes = []
+    for title in dict.fromkeys(
+        re.sub(r" \(\d+ times\)", "", remedies[1]).split(", then ") if remedies else ()
+    ):
+        rows = re.search(rf"^  {title} \(.*\n((?:    .*\n)+)", shown, re.MULTILINE)
+        settings = [row.replace(" -> ", " ").split() for row in (rows[1].splitlines() if rows else ())]
+        steps = [[f"{name} {old} -> {new}" for old, new in pairwise(values)] for name, *values in settings]
+        changes += filter(None, chain(*zip_longest(*steps)))
+    return changes
 
 
 @pytest.mark.parametrize("line, spec, kind, changes", LADDERS.values(), ids=LADDERS)
