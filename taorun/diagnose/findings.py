@@ -10,6 +10,7 @@ from taorun.diagnose.tracebacks import MAX_BYTES, Raised, frames_above
 from taorun.diagnose.values import FATAL_ROLES, UNKNOWN, Evidence, Finding, Role
 
 _MAX_QUOTE = 300
+_LONGEST_WORD = 30  # of a longer one, such as a path, a part is better than nothing
 _MAX_TAIL = 8192
 _MAX_SCORED_LINES = 100
 _MAX_IGNORED_LINES = 60
@@ -238,8 +239,13 @@ class ScanState:
 
 
 def quote(line: bytes, around: tuple[int, int] | None = None) -> str:
-    """The line as printable text. A long one is cut to its start, or to the part around a span."""
+    """The line as printable text. A long one is cut between words, to its start or around a span."""
     start, end = around or (0, 0)
     margin = max(_MAX_QUOTE - (end - start), 0) // 2
     first = max(min(start - margin, len(line) - _MAX_QUOTE), 0)
-    return line[first : first + _MAX_QUOTE].decode(errors="ignore").translate(_CONTROL_CHARACTERS).strip()
+    last = first + _MAX_QUOTE
+    if first and (space := line.find(b" ", first - 1, min(start, first + _LONGEST_WORD))) >= 0:
+        first = space + 1
+    if last < len(line) and (space := line.rfind(b" ", max(end, last - _LONGEST_WORD), last + 1)) >= 0:
+        last = space
+    return line[first:last].decode(errors="ignore").translate(_CONTROL_CHARACTERS).strip()

@@ -124,6 +124,11 @@ def test_a_message_inside_an_endless_line_is_found_and_quoted_briefly(before):
     assert (evidence.line, len(evidence.text)) == (1, 300)
 
 
+def test_a_long_line_is_cut_between_words():
+    (evidence,) = scan("earlier " * 99 + OOM.strip() + " documentation" * 99 + "\n").diagnose(1).evidence
+    assert evidence.text.startswith("earlier ") and evidence.text.endswith(" documentation")
+
+
 def test_a_message_split_by_colours_and_a_rank_prefix():
     assert (
         scan("CUDA \x1b[1;31mout\x1b[0m of [1,3]<stderr>:memory\n", chunk=3).fatal.text
