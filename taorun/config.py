@@ -138,7 +138,7 @@ def _read_table(table: Mapping[str, object], path: Path, is_trusted: bool) -> It
             raise UsageError(f"{path} cannot name another config file")
         if option.flag.reaches_out and not is_trusted:
             raise UsageError(
-                f"./{path} may have come with a clone, so it cannot set {key}; "
+                f"./{path} may be someone else's, as in a cloned repository, so it cannot set {key}; "
                 f"give {option.spelling}, or name the file with --config"
             )
         yield option.key, _read(option, value, str(path))

@@ -56,7 +56,7 @@ def test_a_config_file_as_people_save_it(resolve, tmp_path, encoding):
         ("min_batch = true", {}, "give a whole number"),
         ("grase = 1", {}, "did you mean --grace?"),
         ("grace = ", {}, "cannot read the config file taorun.toml"),
-        ("on_event = 'rm -r ~'", {}, "may have come with a clone"),
+        ("on_event = 'rm -r ~'", {}, "as in a cloned repository"),
     ],
 )
 def test_a_bad_value_names_its_source(resolve, tmp_path, config, env, said):

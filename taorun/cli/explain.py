@@ -19,9 +19,14 @@ def main(words: Sequence[str], given: Given) -> int:
     parser = Parser("explain")
     parser.add_json()
     parser.add_argument("--kinds", action="store_true", help="list the kinds of failure")
-    parser.add_argument("--config", metavar="FILE", help="a config file with signatures of your own")
-    parser.add_argument("--spec", metavar="FILE", type=Path, help="the job's spec, for exact advice")
-    parser.add_argument("--network", metavar="NET", help="the spec's network, where the log does not tell")
+    parser.add_argument("--config", metavar="FILE", help="a config file with your own failure signatures")
+    parser.add_argument(
+        "--spec",
+        metavar="FILE",
+        type=Path,
+        help="the job's spec, so that the advice can name the setting at fault",
+    )
+    parser.add_argument("--network", metavar="NET", help="the spec's network, if the log does not name it")
     what = "a log, a notebook, a status.json, a results folder, or - for standard input"
     parser.add_argument("log", nargs="?", metavar="LOG", help=what)
     arguments = parser.parse_args(words)
@@ -61,7 +66,7 @@ def _read(name: str, catalogue: Catalogue) -> Diagnosis:
 
 def _verdict(diagnosis: Diagnosis, catalogue: Catalogue) -> str:
     if diagnosis.kind is None:
-        return "The job finished." if diagnosis.outcome == "succeeded" else "The log just ends."
+        return "The job finished." if diagnosis.outcome == "succeeded" else "The log ends without a result."
     hope = {"retry": "A retry can help.", "stop": "A retry cannot help."}.get(diagnosis.action, "")
     hope = "" if diagnosis.kind == "unknown" else f" {hope}"
     return f"The job failed: {catalogue.kinds[diagnosis.kind].title} ({diagnosis.kind}).{hope}"

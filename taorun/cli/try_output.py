@@ -61,7 +61,7 @@ def _verdict(outcome: Outcome, job: Job, *, finds_batch: bool) -> str:
     if outcome.best:
         return "\n".join(_success_lines(outcome, outcome.best, job))
     if not outcome.starts or not (last := outcome.starts[-1]).attempt.kind:
-        return f"{job.network.name} was not tried to the end: --max-time ran out."
+        return f"{job.network.name} was not tested fully: --max-time ran out."
     attempt, advice = last.attempt, last.attempt.advice or ""
     if is_of_memory(last, job) and not finds_batch:
         advice = f"taorun try --find-batch finds the largest batch that fits. {advice}"
@@ -78,8 +78,8 @@ def _success_lines(outcome: Outcome, best: ShortStart, job: Job) -> Iterator[str
     validation = " and a validation" if best.has_validated else "; no validation was seen"
     yield f"{job.network.name} trains{f' at batch {best.batch}' if best.batch else ''}: {steps}{validation}."
     if errors := sum(each.status == "error" for each in outcome.findings):
-        yield f"  but        the checks found {counted(errors, 'error')}, which a few steps need not show"
-    yield f"  memory     {_memory(best) or 'unknown, since NVML does not tell'}"
+        yield f"  but        the checks found {counted(errors, 'error')}, which may show only later"
+    yield f"  memory     {_memory(best) or 'unknown, since NVML does not report it'}"
     seconds = best.expected_seconds
     yield f"  whole job  {f'about {duration(seconds)}' if seconds else 'unknown, from so few steps'}"
     if outcome.recommended:
@@ -87,7 +87,7 @@ def _success_lines(outcome: Outcome, best: ShortStart, job: Job) -> Iterator[str
         how = (
             "taorun --reuse starts from it"
             if outcome.is_remembered
-            else "others were on the GPU, so try again"
+            else "try again when the GPU is free of other processes"
         )
         yield f"  use batch  {outcome.recommended}, {why}; {how}"
 

@@ -24,7 +24,7 @@ def check_everything(command: Command, job: Job, contents: Iterable[Finding] = (
     """What `taorun doctor` finds. For a command that is no job, it checks the machine alone."""
     toolkit = yield from _check_runtimes(command)
     if engine_is_remote(command):
-        message = "the engine is on another machine, whose GPUs and files cannot be seen from here"
+        message = "Docker runs on another machine, whose GPUs and files cannot be seen from here"
         yield Finding("docker", "unknown", message, "run taorun doctor there")
         return
     yield from _check_gpus(command, job, toolkit)
@@ -124,7 +124,7 @@ def _check_without_launcher(command: Command) -> Iterator[Finding]:
 def _check_gpus(command: Command, job: Job, toolkit: cuda.Toolkit) -> Iterator[Finding]:
     nvml = Nvml()
     if (gpus := nvml.read()) is None:
-        yield no_answer(nvml.why_off or "NVML cannot count them")
+        yield no_answer(nvml.why_off or "NVML cannot count the GPUs")
         return
     used = gpus_of(job, gpus) if command.is_job else gpus
     yield from check_count(job, gpus)

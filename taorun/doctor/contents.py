@@ -24,7 +24,7 @@ _UNREAD = Finding(
     "data",
     "unknown",
     "the training data are not there, or of a kind that taorun does not read",
-    "taorun try reads them as TAO",
+    "taorun try lets TAO itself read them",
 )
 
 

@@ -45,14 +45,16 @@ class Toolkit:
 
 def check_driver(toolkit: Toolkit, driver: str | None, gpus: Sequence[Gpu]) -> Iterator[Finding]:
     if not (installed := _version(driver or "")):
-        yield Finding("driver", "unknown", "NVML does not tell the driver's version", "see nvidia-smi")
+        yield Finding("driver", "unknown", "NVML does not report the driver's version", "see nvidia-smi")
         return
     oldest = _OLDEST_DRIVER.get(toolkit.version[0]) if toolkit.version else None
     wanted = toolkit.intended_driver or oldest
     upgrade = f"install driver {wanted} or newer, or use an older TAO release"
     if wanted is None:
         message = f"driver {driver}; what {toolkit} needs is not known"
-        yield Finding("driver", "unknown", message, "run taorun doctor COMMAND once the image is pulled")
+        yield Finding(
+            "driver", "unknown", message, "run taorun doctor COMMAND after docker pull of the container image"
+        )
     elif oldest and installed[0] < oldest:
         message = f"driver {driver} is too old for {toolkit}, which needs {oldest}"
         if any(_WITHOUT_FORWARD_COMPATIBILITY.search(gpu.name or "") for gpu in gpus):
@@ -69,7 +71,12 @@ def check_driver(toolkit: Toolkit, driver: str | None, gpus: Sequence[Gpu]) -> I
 def check_architecture(toolkit: Toolkit, gpus: Sequence[Gpu]) -> Iterator[Finding]:
     for name, capability in dict.fromkeys((gpu.name or "a GPU", gpu.capability) for gpu in gpus):
         if capability is None:
-            yield Finding("architecture", "unknown", f"NVML does not tell that of {name}", "see nvidia-smi")
+            yield Finding(
+                "architecture",
+                "unknown",
+                f"NVML does not report the compute capability of {name}",
+                "see nvidia-smi",
+            )
         else:
             yield _judge(f"{name} (compute capability {_dotted(capability)})", capability, toolkit)
 
@@ -84,10 +91,13 @@ def _judge(gpu: str, capability: Version, toolkit: Toolkit) -> Finding:
     if cuda is None:
         message = f"{gpu}; the container's CUDA is not known"
         return Finding(
-            "architecture", "unknown", message, "run taorun doctor COMMAND once the image is pulled"
+            "architecture",
+            "unknown",
+            message,
+            "run taorun doctor COMMAND after docker pull of the container image",
         )
     if first and cuda < first:  # only kernels that ship as PTX can run
-        fix = f"use an image with CUDA {_dotted(first)} or newer, or an older GPU"
+        fix = f"use a container image with CUDA {_dotted(first)} or newer, or an older GPU"
         return Finding("architecture", "warning", f"{gpu} is newer than {toolkit}", fix)
     return Finding("architecture", "ok", f"{gpu} suits {toolkit}")
 

@@ -41,7 +41,12 @@ def check_engine(command: Command, image: str | None) -> Generator[Finding, None
         yield from _check_rootless(command.info, facts)
         yield _check_gpu_support(command, facts)
     else:
-        yield Finding("docker", "unknown", "the engine answers, but not as Docker", "try it with a short job")
+        yield Finding(
+            "docker",
+            "unknown",
+            "the container engine answers, but not as Docker does",
+            "try it with a short job",
+        )
     if not image:
         return Toolkit()
     if answer.status != 0 or complaints:
@@ -71,7 +76,7 @@ def _sudo_refused(answer: Answer) -> bool:
 
 
 def _unreachable(answer: Answer) -> Finding:
-    message = f"cannot reach the engine: {answer.complaint}"
+    message = f"cannot reach the Docker engine: {answer.complaint}"
     if _sudo_refused(answer):
         return Finding("docker", "unknown", message, "run sudo -v, then taorun doctor again")
     if answer.status == 127:
@@ -119,12 +124,12 @@ def _check_gpu_support(command: Command, facts: dict[str, Any]) -> Finding:
 def _check_image(client: tuple[str, ...], image: str) -> Generator[Finding, None, Toolkit]:
     answer = ask([*client, "image", "inspect", "--format", "{{json .Config}}", image])
     if answer.status == 0:
-        yield Finding("image", "ok", f"{image} is here")
+        yield Finding("image", "ok", f"the container image {image} is downloaded")
         variables = _read_object(answer.output).get("Env") or []
         toolkit = Toolkit.from_env(dict(entry.partition("=")[::2] for entry in variables))
         return toolkit if toolkit.version else Toolkit.from_tag(image)
     if "no such image" in answer.errors.lower():
-        message = f"{image} is not here yet, so the job would begin with a long download"
+        message = f"the container image {image} is missing, so the job would first download it"
         yield Finding("image", "warning", message, f"docker pull {image}")
     else:
         message = f"cannot inspect {image}: {answer.complaint}"

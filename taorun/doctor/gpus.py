@@ -51,7 +51,7 @@ def check_memory(gpus: Sequence[Gpu]) -> Iterator[Finding]:
     for each in gpus:
         if each.total_mib is None or each.used_mib is None:
             yield Finding(
-                "memory", "unknown", f"NVML does not tell that of GPU {each.index}", "see nvidia-smi"
+                "memory", "unknown", f"NVML does not report the memory of GPU {each.index}", "see nvidia-smi"
             )
             continue
         free, total = size_text(max(each.total_mib - each.used_mib, 0) << 20), size_text(each.total_mib << 20)

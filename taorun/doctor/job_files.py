@@ -134,4 +134,4 @@ class JobFiles:
             reason = f"cannot be read ({error.strerror or error})"
             raise UnreadableError(self.shown(path), reason, is_hidden=is_hidden) from None
         except ValueError:
-            raise UnreadableError(repr(path), "is no name of a file") from None
+            raise UnreadableError(repr(path), "is not a valid file name") from None

@@ -22,11 +22,13 @@ def check_key(job: Job, info: RuntimeInfo) -> Iterator[Finding]:
             message = f"{encrypted} names an encrypted model, and the job has no key; TAO cannot load it"
             yield Finding("key", "warning", message, "give the key that the model was saved with")
     elif not job.arguments.texts("-k") or flag_named(key.partition("=")[0]) or _OVERRIDE.match(key):
-        message = "no key follows -k, as when $KEY is not set; TAO stops, or takes the next word for the key"
+        message = (
+            "no key follows -k, as when $KEY is not set; TAO stops, or takes the next argument as the key"
+        )
         yield Finding("key", "error", message, _SET_IT)
     elif not key.strip():
         status: Status = "error" if info.drops_empty_words or encrypted else "warning"
-        result = "the launcher drops the empty word" if info.drops_empty_words else "no .tlt would load"
+        result = "the launcher drops the empty argument" if info.drops_empty_words else "no .tlt would load"
         yield Finding("key", status, f"the key after -k is empty, as when $KEY is not set; {result}", _SET_IT)
     else:
-        yield Finding("key", "ok", "there is one; only TAO can tell whether it is the right one")
+        yield Finding("key", "ok", "a key is given; only TAO can tell whether it is right")

@@ -17,7 +17,7 @@ _NOT_MODELS = {
     b"<html": "is a web page",
     b"<?xml": "is a server's error message",
     b'{"': "is a server's error message",
-    b"version https://git-lfs": "is only a pointer of Git LFS",
+    b"version https://git-lfs": "is only a Git LFS pointer",
 }
 _AGAIN = "download or copy it again"
 
@@ -28,7 +28,11 @@ def check_models(job: Job) -> Iterator[Finding]:
         try:
             yield from _check_model(job, files, setting)
         except UnreadableError as error:
-            fix = "taorun try reads it as TAO" if error.is_hidden else "name a model that the job can read"
+            fix = (
+                "taorun try lets TAO itself read it"
+                if error.is_hidden
+                else "name a model that the job can read"
+            )
             yield Finding("model", "unknown" if error.is_hidden else "error", f"{error} ({setting})", fix)
 
 

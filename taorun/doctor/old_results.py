@@ -18,7 +18,7 @@ def check_other_runs(job: Job) -> Iterator[Finding]:
         store, start = Store(), found_by_itself(job, listing)
         whose = name_writers(list(store.readable(store.holders(folder))), listing.stamps)
         goes_on = start or job.text(job.network.resume if job.network.resume != job.network.weights else None)
-        fate = "go on from those" if goes_on else "overwrite those that it names alike"
+        fate = "resume from them" if goes_on else "overwrite those of the same name"
         message = f"{folder} holds the checkpoints of {whose}, and this job would {fate}"
         yield Finding("results", "warning", message, "for a new experiment, give it another results folder")
 

@@ -29,11 +29,11 @@ def check_mounts(command: Command) -> Iterator[Finding]:
 def check_spec(job: Job, info: RuntimeInfo) -> Iterator[Finding]:
     typed = job.text("-e")
     if job.site.trouble:
-        yield Finding("spec", "unknown", "cannot be found without the mounts", "see the finding on mounts")
+        yield Finding("spec", "unknown", "cannot be found without the mounts", "correct the mounts first")
     elif not typed:
         yield Finding("spec", "warning", "the command names no spec", "give -e SPEC")
     elif (path := _absolute(job, typed)) is None:
-        yield Finding("spec", "unknown", str(job.trouble), "give its whole path")
+        yield Finding("spec", "unknown", str(job.trouble), "give its absolute path")
     elif trouble := _check_input(job, info, Input("-e", path, None), "spec"):
         yield trouble
     elif job.has_syntax_error and not info.has_earlier_commands:
@@ -52,7 +52,7 @@ def check_inputs(job: Job, info: RuntimeInfo) -> Iterator[Finding]:
     yield from troubles
     if found := len(inputs) - len(troubles):
         reader = "training" if job.trains else job.action
-        yield Finding("paths", "ok", f"found {found} of the {len(inputs)} that {reader} reads")
+        yield Finding("paths", "ok", f"found {found} of the {len(inputs)} paths that {reader} reads")
 
 
 def check_results(job: Job, info: RuntimeInfo) -> Iterator[Finding]:
@@ -87,21 +87,29 @@ def _check_input(job: Job, info: RuntimeInfo, wanted: Input, check: str) -> Find
             return None
         case Presence.MISSING if info.has_earlier_commands:
             return Finding(
-                check, "unknown", f"{subject} is not there yet", "be sure that the script makes it"
+                check, "unknown", f"{subject} is not there yet", "make sure that the script creates it"
             )
         case Presence.MISSING:
             on_host = f": the host has no {job.to_host(path)}" if job.site.in_container else ""
             meant = nearest_path(job.site, path)
-            fix = f"did you mean {meant}?" if meant else "correct the path, or put it there"
+            fix = f"did you mean {meant}?" if meant else "correct the path, or create what is missing"
             return Finding(check, "error", f"{subject} is not there{on_host}", fix)
         case Presence.HIDDEN:
             return Finding(
-                check, "unknown", f"{subject} is where taorun cannot look", "look from a container"
+                check,
+                "unknown",
+                f"{subject} is in a folder or volume that taorun cannot read",
+                "check it from inside a container",
             )
         case Presence.UNMOUNTED if job.site.from_host(Path(path)):
-            return Finding(check, "error", f"{subject} is a path of the host's", _use_a_mount(job, path))
+            return Finding(
+                check,
+                "error",
+                f"{subject} is a host path, and the container knows it by another name",
+                _use_a_mount(job, path),
+            )
         case Presence.UNMOUNTED:
-            message = f"{subject} is outside every mount, so only the image could hold it"
+            message = f"{subject} is outside every mount, so it must be built into the container to be found"
             meant = nearest_path(job.site, path)
             return Finding(
                 check, "warning", message, f"did you mean {meant}?" if meant else _use_a_mount(job, path)

@@ -132,7 +132,7 @@ class _Case:
             return f"is {_spelled(written)}", f"make it fit {rule.matches}"
         if not (rule.is_list or rule.items or rule.length is not None):
             value = rule.default if written is None else written
-            told = f"is left out, and so {value}," if written is None else f"is {_spelled(value)},"
+            told = f"is left out, which means {value}," if written is None else f"is {_spelled(value)},"
             return self._compare(told, value)
         if (items := items_in(written)) is None:
             return f"is {_spelled(written)}, which is no list", "check its brackets and commas"

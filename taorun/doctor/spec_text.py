@@ -37,7 +37,7 @@ def check_placeholders(job: Job) -> Iterator[Finding]:
             # Hydra keeps the schema's default for it, and data and results have none.
             is_needed = _NAMES_A_PATH.search(setting.name) and not _OPTIONAL.search(setting.name)
             result = "TAO stops without it" if is_needed else "TAO takes its default"
-            message = f"{setting} is ???, which stands for a value to be given; {result}"
+            message = f"{setting} is ???, which marks a value that you must fill in; {result}"
             fix = f"write it there, or add {setting.name}=VALUE to the command"
             yield Finding("spec", "error" if is_needed else "warning", message, fix)
         elif _NAMES_A_PATH.search(setting.name):
@@ -46,7 +46,7 @@ def check_placeholders(job: Job) -> Iterator[Finding]:
                 message = f'{setting} is "{text}", which is a placeholder'
                 # TAO makes a results folder of any name.
                 is_output = setting.name.endswith("results_dir")
-                fix = "write the whole path, as the job sees it"
+                fix = "write the absolute path, as the job sees it"
                 yield Finding("spec", "warning" if is_output else "error", message, fix)
 
 

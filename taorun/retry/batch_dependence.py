@@ -26,7 +26,7 @@ def is_of_eval_batch(failure: Failure) -> bool:
 def why_batch_is_innocent(failure: Failure) -> str | None:
     """Why no smaller batch can cure a failure, or None where one may."""
     if failure.figure("batch_free"):
-        return "it failed in work that no batch size governs"
+        return "it failed in work that does not depend on the batch size"
     if _does_not_shrink(failure):
         request = size_text(failure.figure("requested_bytes"))
         return f"the allocation of {request} that failed does not shrink with the batch"

@@ -27,7 +27,7 @@ from taorun.tao.job import Job
 
 _FRUITLESS_ATTEMPTS = 8
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 5.0, 300.0
-_NO_FOLDER = "it would start over and overwrite its checkpoints, and names no results folder to change"
+_NO_FOLDER = "a retry would overwrite its checkpoints, and the job names no results folder to change"
 _SHORTEST_WAIT_FOR_ROOM, _WAIT_FOR_ROOM = 30.0, 1800.0
 
 
@@ -167,7 +167,7 @@ def _objection(remedy: Remedy, failure: Failure, plan: Plan) -> str | None:
         return "it changes results, which --same-results rules out"
     # The plan is judged, not the remedy: with the batch pinned, the evaluation batch may still shrink.
     if setting := broken_pin(failure.job, plan):
-        return f"{setting} is set for this run, and stays as given"
+        return f"{setting} is fixed by --set or the sweep"
     return None
 
 

@@ -91,7 +91,7 @@ class Docker(Runtime):
     def refusal(self, *, trains: bool) -> str | None:
         if self.options.is_on("--detach"):
             return (
-                "`docker run -d` exits before the job does, so it proves nothing; "
+                "`docker run -d` returns before the job ends, so taorun cannot watch it; "
                 "drop -d, and give taorun --detach to run in the background"
             )
         if self.exceeds_allocation:

@@ -115,7 +115,7 @@ class DockerExec(Runtime):
     def refusal(self, *, trains: bool) -> str | None:
         if self.engine and self.options.is_on("--detach"):
             return (
-                "`docker exec -d` exits before the job does, so it proves nothing; "
+                "`docker exec -d` returns before the job ends, so taorun cannot watch it; "
                 "drop -d, and give taorun --detach to run in the background"
             )
         if self.description and not self.description.state.get("Running"):

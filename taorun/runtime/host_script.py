@@ -64,7 +64,7 @@ def script_argv(words: Sequence[str]) -> list[str]:
         raise UsageError(f"{first} is not executable; chmod +x it, or type taorun {interpreter} {first}")
     if head.startswith(b"#!") and head.partition(b"\n")[0].endswith(b"\r"):
         fix = f"sed -i 's/\\r$//' {shlex.quote(first)}"
-        raise UsageError(f"{first} has Windows line ends, with which no shell can run it; mend it by {fix}")
+        raise UsageError(f"{first} has Windows line ends, so no shell can run it; fix it with {fix}")
     program = first if shutil.which(first) else f"./{first}"
     # As a shell does with a file that names no interpreter.
     is_plain_text = head and not head.startswith((b"#!", b"\x7fELF"))

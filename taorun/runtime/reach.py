@@ -9,8 +9,8 @@ from taorun.runtime.actions import names_action
 from taorun.runtime.shell import ASSIGNMENT, SHELLS, expand, simple_commands
 
 INSIDE_THE_CONTAINER = (
-    "what this runs inside the container is out of taorun's reach; put taorun in the image, in front of the "
-    'script or the TAO command (see "Inside a container with an old Python" in the manual)'
+    "what this runs inside the container is out of taorun's reach; put taorun inside the container, "
+    'in front of the script or the TAO command (see "Inside a container with an old Python" in the manual)'
 )
 BEHIND_THE_LAUNCHER = "what `run` starts is out of taorun's reach; put taorun in front of the script itself"
 _RUNS_SCRIPTS = re.compile(r"python[\d.]*|torchrun|mpirun|horovodrun|make|papermill|source|\.|tlt-.+")

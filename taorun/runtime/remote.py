@@ -17,7 +17,9 @@ _HOW_TO_TRAIN_HERE = (
     "to train on this machine, install the TAO launcher in an environment of its own "
     "(pip install nvidia-tao), or use taorun docker run"
 )
-_IN_THE_POD = "a job in a pod is out of taorun's reach; put taorun in its image, in front of the TAO command"
+_IN_THE_POD = (
+    "a job in a pod is out of taorun's reach; put taorun in its container image, in front of the TAO command"
+)
 _ADVICE = {
     "ssh": "a job on another machine is out of taorun's reach; put taorun there: ssh HOST taorun COMMAND",
     "kubectl": _IN_THE_POD,

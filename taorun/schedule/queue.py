@@ -98,7 +98,7 @@ class Queue:
             self._note_trouble(error)
 
     def _note_trouble(self, error: OSError) -> None:
-        reason = error.strerror or "a stopped process has locked it"
+        reason = error.strerror or "a suspended process has locked it"
         self.trouble = f"cannot write the queue in {self._file.path} ({reason})"
 
 

@@ -54,5 +54,6 @@ def obstacle(line: Line, ticket: Ticket, card: Card) -> str | None:
     if line.has_turn(ticket, card.name):
         return None
     if (script := line.reserved_for(card.name)) and script != ticket.script:
-        return f"is kept for the script {script}"
-    return f"is promised to {next(each.id for each in line.ahead_of(ticket) if card.name in each.pool)}"
+        return f"is reserved for the script {script}"
+    waiter = next(each.id for each in line.ahead_of(ticket) if card.name in each.pool)
+    return f"is reserved for {waiter}, which queued earlier"

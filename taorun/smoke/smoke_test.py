@@ -96,7 +96,7 @@ def refuse_what_cannot_be_tried(request: RunRequest, *, finds_batch: bool) -> No
             "the rest of that script would write its files for real; give try the training alone"
         )
     if engine_is_remote(command):
-        raise UsageError("try needs a scratch folder on the engine's machine; run it there")
+        raise UsageError("try needs a scratch folder on Docker's machine; run it there")
     if job.trouble and not job.has_syntax_error:
         raise UsageError(f"{job.trouble}, so try cannot shorten the job")
     if job.spec and not job.results:

@@ -75,7 +75,7 @@ def require_output(catalogue: Catalogue, job: Job, result: Result, before: Outpu
     if proof == "records":
         return replace(result, diagnosis=failure(catalogue, "empty_dataset", _NO_RECORDS))
     if stale := next(iter(after.found.keys() - written.keys()), None):
-        return failed(f"{stale} is as it was before the job.")
+        return failed(f"{stale} was not changed by the job.")
     return failed(f"It wrote nothing to {job.to_host(after.places[0]) or after.places[0]}.")
 
 

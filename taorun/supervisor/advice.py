@@ -12,6 +12,7 @@ from taorun.doctor.engine import engine_is_remote
 from taorun.doctor.release import release_of
 from taorun.findings import Finding
 from taorun.host.gpus import Gpu
+from taorun.options import OPTIONS
 from taorun.releases import driver_advice
 from taorun.supervisor.cause import cause_among, fatal_among, is_checked
 from taorun.supervisor.clues import clues_of
@@ -27,6 +28,8 @@ _TIME_FOR_EVERY_FILE = 60.0
 
 def advise(context: Context, diagnosis: Diagnosis) -> str:
     """The advice for a supervised attempt that has failed."""
+    if option := _misplaced_option(diagnosis):
+        return f"{option} is taorun's option, not TAO's. Put it first: taorun {option} ..."
     findings: list[Finding] = []
     if is_checked(diagnosis):
         with suppress(Exception):  # a fault in a check must not cost the attempt its record
@@ -51,6 +54,13 @@ def advice_for(diagnosis: Diagnosis, job: Job, findings: Sequence[Finding], cata
 def may_need_every_file(diagnosis: Diagnosis) -> bool:
     """Whether one file may be at fault, which a sample of the images would miss."""
     return diagnosis.kind in ("corrupt_data", "dataset_format")
+
+
+def _misplaced_option(diagnosis: Diagnosis) -> str | None:
+    """One of taorun's options that was typed after the network's name, and that TAO has refused."""
+    refusals = (each.text.partition("unrecognized arguments:")[2] for each in diagnosis.evidence)
+    refused = {word.partition("=")[0] for text in refusals for word in text.split()}
+    return next((each.spelling for each in OPTIONS if each.spelling in refused), None)
 
 
 def _sentences(
@@ -123,4 +133,4 @@ def _this_machine(gpus: Sequence[Gpu], driver: str | None) -> Iterator[str]:
             f" and a {gpus[0].name}." if gpus and gpus[0].name else "."
         )
     if gpus and gpus[0].capability and (last := _LAST_DRIVER.get(gpus[0].capability[0])):
-        yield f"That card has no driver past {last}, so it takes a newer GPU."
+        yield f"That card has no driver past {last}, so you need a newer GPU."

@@ -28,12 +28,12 @@ _DAMAGE = "is empty|cut short|web page|server's error|Git LFS|zip archive|is no 
 _FITS = {
     "spec_error": _Fit(_ANY),
     "unknown": _Fit(_ANY),
-    "missing_file": _Fit(("spec", "paths", "data", "model"), "not there|placeholder|of the host's"),
+    "missing_file": _Fit(("spec", "paths", "data", "model"), "not there|placeholder|is a host path"),
     "empty_dataset": _Fit(
         ("spec", "paths", "data", "classes"),
         r"have no \w+ images|holds no|are left|set has \d|no files of|that many steps",
     ),
-    "corrupt_data": _Fit(("data",), "when it meets that|cut short|also matches|not COCO's"),
+    "corrupt_data": _Fit(("data",), "when it reaches that|cut short|also matches|not COCO's"),
     "dataset_format": _Fit(
         ("spec", "data", "classes"), "^data: (?!.*(cut short|is empty|damaged|set has)).*TAO (stops|needs)"
     ),

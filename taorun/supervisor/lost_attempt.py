@@ -87,4 +87,4 @@ def _record_outcome(context: Context, status: Status) -> None:
     elif is_sole_writer and finished_unwatched(status, has_stepped=has_stepped):
         ended = AttemptEnded("succeeded", epoch=status.epoch, assessment=Assessment(verified=True))
         context.journal.record(ended)
-        context.note(f"attempt {last.number} finished after its supervisor was gone, as status.json shows")
+        context.note(f"attempt {last.number} finished after taorun had died, as status.json shows")

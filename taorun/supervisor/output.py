@@ -117,7 +117,9 @@ class Output:
     def _give_up(self, error: Exception) -> None:
         self.scanner = Scanner(self._catalogue)  # a blank one
         self._is_scanning, self._has_failed = False, True
-        self._note(f"a detector failed ({error!r}); the job goes on, judged by its exit status alone")
+        self._note(
+            f"scanning the output failed ({error!r}); the job goes on, judged by its exit status alone"
+        )
 
 
 def _counts_in(line: bytes) -> list[int]:

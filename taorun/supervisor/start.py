@@ -149,5 +149,5 @@ def _refuse_if_running(store: Store, run_id: str) -> None:
     if leftovers:
         raise UsageError(
             f"run {run_id} was lost, and its {leftovers[0]} still uses this results folder; "
-            f"taorun resume {run_id} goes on with it, and taorun cancel {run_id} ends it"
+            f"taorun resume {run_id} continues it, and taorun cancel {run_id} ends it"
         )

@@ -84,7 +84,7 @@ def lines_for(findings: Sequence[Finding], told: int = 0) -> list[str]:
     room = max(_MOST_LINES - told, 0)
     lines = [str(each) for each in sorted(findings, key=lambda each: each.status != "error")]
     if len(lines) > room and told <= _MOST_LINES:
-        return [*lines[:room], "there is more; taorun doctor lists it all"]
+        return [*lines[:room], "there are more findings; taorun doctor lists them all"]
     return lines[:room]
 
 

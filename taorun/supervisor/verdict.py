@@ -32,7 +32,7 @@ _DETACHED = (
 )
 _KILLED = "The job was killed while the host had memory to spare, so someone or something ended it."
 _KILLED_BY_KERNEL = (
-    "The kernel killed one of the job's processes, for want of main memory or at a limit on it."
+    "The kernel killed one of the job's processes, because main memory ran out or reached its limit."
 )
 _OWN_EXIT = (
     "TAO ended itself as it started, and called that an interrupt. It does so for some mistakes in "

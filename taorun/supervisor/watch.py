@@ -19,7 +19,7 @@ from taorun.tao.job import Job
 
 _FIRST_SECONDS, _FIRST_TICKS, _TICK = 10.0, 0.25, 1.0
 _WHY_ENDED = {
-    "fatal": "the job has not gone on since a fatal line",
+    "fatal": "the job is stuck after a fatal error",
     "hang": "the job makes no progress",
     "time": "--max-time ran out",
     "cancel": "cancelled (a second Ctrl-C ends it at once)",

@@ -144,7 +144,10 @@ def _neutral_parameter(job: Job, key: str) -> Parameter:
     }
     found, kind = settings[key]
     if not (found and found[0]):
-        reason = job.trouble or "the job holds none that taorun knows; give the path in the spec instead"
+        reason = (
+            job.trouble
+            or "taorun does not know this job's setting for it; give its full key in the spec instead"
+        )
         raise UsageError(f"cannot set {key}: {reason}")
     return Parameter(key, found[0], kind, tuple(rates[1:]) if kind == "rate" else ())
 

@@ -299,12 +299,12 @@ def _holds(arguments: Arguments, spec: Spec | None, sign: str) -> bool:
 
 def _why_unseen(path: str, site: Site) -> str:
     if "$" in path:
-        return "holds a variable that only the job's shell knows"
+        return "contains a shell variable that taorun cannot expand"
     if not path.startswith("/"):
-        return "is relative to a folder that only the image knows"
+        return "is relative to the container's working folder, which taorun cannot see"
     if inside := site.from_host(Path(path)):
         return f"is outside every mount; it looks like a host path, which the container sees as {inside}"
-    return "is outside every mount of a host folder"
+    return "is outside every mount, so taorun cannot read it"
 
 
 def differences(before: bytes, after: bytes, name: str) -> list[tuple[str, Value, Value]]:

@@ -37,7 +37,7 @@ FAILURES = {
     ),
     "a width of 70": ("AssertionError: width must be multiple of 32", r"output_width \(line 33\).*write 64"),
     "no saturation": ("AssertionError: saturation must be at least 1.0", "saturation is left out"),
-    "an image cut short": ("OSError: image file is truncated", "000003.png is cut short"),
+    "an image cut short": ("OSError: image file is truncated", "000003.png is cut short.*reaches that file"),
     "a mistyped folder": (
         "FileNotFoundError: [Errno 2] No such file or directory: '@DATA@/kitti/train/labels'",
         r"did you mean \S+/train/label\?$",

@@ -138,7 +138,7 @@ def test_records_for_dali_need_their_index_and_the_same_classes(tmp_path):
 def test_images_that_detectnet_would_crop(case_of):
     case = case_of("detectnet_v2")
     case.edit("output_image_width: 64", "output_image_width: 32")
-    assert "TAO cuts such images down to 32 x 64" in case.faults()[0]
+    assert "TAO crops such images to 32 x 64" in case.faults()[0]
     case.edit("output_image_width: 32", "output_image_width: 32 enable_auto_resize: true")
     assert case.faults() == []
 
@@ -213,9 +213,7 @@ def test_repeated_ids_and_images_that_were_scaled_without_their_boxes(case_of):
     case.change_json(
         "coco/train.json", lambda content: [each.update(id=7) for each in content["annotations"]]
     )
-    assert (
-        case.faults()[0].startswith("error data:") and "7 annotations with another's id" in case.faults()[0]
-    )
+    assert case.faults()[0].startswith("error data:") and "7 annotations with a reused id" in case.faults()[0]
     case.rewrite("coco/val/*", lambda _: datasets.image((32, 32), "JPEG"))
     assert "1.jpg is 32 x 32, and not 64 x 64 as listed (and 3 more)" in case.faults()[1]
 

@@ -31,6 +31,7 @@ def test_a_host_path_is_translated(patient):
         "ssd", "train", "-e", str(patient.stage.host_path(experiment.spec)), "-r", "/out"
     )
     assert f"write {experiment.spec}" in report.text("spec", "error")
+    assert "is a host path" in report.text("spec", "error")  # supervisor/cause.py looks for these words
     assert "vanish" in report.text("results", "error")
 
 

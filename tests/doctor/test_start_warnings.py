@@ -65,7 +65,9 @@ def test_a_line_for_each_trouble(stage):
 
 def test_many_troubles_are_cut_short(stage):
     overrides = [f"+data{number}={stage.job_workspace}/gone{number}" for number in range(9)]
-    assert warnings(stage, ["dino", "train", *overrides])[8:] == ["there is more; taorun doctor lists it all"]
+    assert warnings(stage, ["dino", "train", *overrides])[8:] == [
+        "there are more findings; taorun doctor lists them all"
+    ]
 
 
 def test_a_full_disk(stage):

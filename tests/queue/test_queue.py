@@ -28,6 +28,17 @@ def test_three_jobs_take_two_cards_in_turn_and_nothing_is_called_a_change(machin
     assert [gpu.index for gpu in run.attempts[0].gpus] == [1]
 
 
+def test_a_dry_run_says_which_gpu_the_job_would_take(machine):
+    def told(*options):
+        return machine.user.run("--dry-run", *options, *machine.words("a")).stdout.decode().splitlines()[2]
+
+    assert told() == "It would run on GPU 0."
+    assert told("--queue") == "It would wait its turn for 1 free GPU among GPU 0,1."
+    assert told("--queue", "--gpu-pool", "1") == "It would wait its turn for GPU 1."
+    with machine.stranger_on(0):
+        assert told() == "It would run on GPU 0. GPU 0 is in use; --queue waits for a free GPU."
+
+
 def test_detach_returns_with_the_place_in_line(machine):
     machine.start("a", "--queue", job=["--gpu_index", "1"])
     with machine.stranger_on(0) as stranger:
@@ -73,7 +84,7 @@ def test_a_large_job_is_not_overtaken_until_it_is_cancelled(machine):
     machine.start("a", "--queue")
     machine.start("large", "--queue", job=["--gpus", "2"])
     machine.start("small", "--queue")
-    assert f"GPU 1 is promised to {machine.run('large').id}" in machine.run("small").notes[-1]
+    assert f"GPU 1 is reserved for {machine.run('large').id}" in machine.run("small").notes[-1]
     assert machine.user.run("cancel", "large").returncode == 0
     assert (machine.cards_of("small"), machine.run("large").outcome) == ([1], "cancelled")
 
@@ -159,7 +170,7 @@ def test_the_pool_is_the_allotted_cards(machine):
 def test_gpus_that_were_set_are_waited_for(machine):
     machine.start("a", "--queue")
     machine.start("b", "--queue", "--set", "on_gpus=[0]")
-    assert machine.run("b").notes[0] == "the job cannot be moved, so it queues for GPU 0, which it names"
+    assert machine.run("b").notes[0] == "the job cannot be moved to other GPUs, so it queues for GPU 0"
 
 
 def test_without_nvml_jobs_still_take_turns(machine):

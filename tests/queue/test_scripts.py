@@ -16,7 +16,7 @@ def test_a_script_keeps_its_card_between_its_steps_until_it_ends(machine):
             machine.step("s.1")
             machine.finish_step("s.1")
             machine.start("night", "--queue")
-            assert "GPU 1 is kept for the script s" in machine.run("night").notes[-1]
+            assert "GPU 1 is reserved for the script s" in machine.run("night").notes[-1]
             status = machine.status()
             assert (status["gpus"][1]["reserved_for"], status["running"][0]["step"]) == ("s", None)
 

@@ -75,7 +75,7 @@ def test_a_checkpoint_that_does_not_load_is_stepped_back_from(experiment_with, n
     run = experiment.resume()
     assert [attempt["resumed_from"] for attempt in run["attempts"]] == [None, str(newest), str(older)]
     assert run["attempts"][1]["kind"] in ("corrupt_checkpoint", "resume_failed")
-    assert "Nothing points to your command or spec" in run["attempts"][1]["advice"]
+    assert "Your command and spec are probably fine" in run["attempts"][1]["advice"]
     assert epochs_of(experiment.take_steps()) == [2, 3, 4]
 
 

@@ -60,7 +60,7 @@ KEPT = {
     "validation at its floor": ([in_validation(1)], "stopped: it failed in validation"),
     "work of no batch": (
         [failed(Plan(64, 8), "gpu_oom", phase="validation", details={"batch_free": "1"})],
-        "stopped: it failed in work that no batch size governs",
+        "stopped: it failed in work that does not depend on the batch size",
     ),
     "cuDNN at once, with memory to spare": (
         [failed(Plan(64), "conv_no_algorithm", None, ENGINE, [GpuUse(0, "", 2, 12)], has_stepped=False)],

@@ -62,7 +62,7 @@ ADVICE = {
     "env TAO_DOCKER_DISABLE=1 tao model ssd run ./x.sh": "in front of the script itself",
     "ssh gpu1 ssd train -e spec": "ssh HOST taorun",
     "nice ssh -p 22 gpu1 'docker run image ssd train'": "ssh HOST taorun",
-    "kubectl exec pod -- ssd train": "put taorun in its image",
+    "kubectl exec pod -- ssd train": "put taorun in its container image",
     "docker run image cosmos-rl --config a.toml sft.py": "its own controller",
     "tao-client dino create-job": "on a server",
 }

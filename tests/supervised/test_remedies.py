@@ -120,11 +120,16 @@ def test_a_dry_run_shows_this_jobs_ladders_and_touches_nothing(user_with):
     assert not user.records.exists()
     assert shown.startswith("tao model ssd train -e ")
     assert '-k "$KEY"' in shown
-    ladder = shown.partition("\ngpu_oom:")[2].partition("\ngpu_")[0]
-    assert "16 -> 8" in ladder
-    assert "8 -> 4" in ladder
-    assert "4 -> 2" not in ladder
-    assert "tfrecords_path" in shown.partition("\ndali_oom:")[2]
+    assert "  gpu_oom, gpu_lib_init, conv_no_algorithm: a smaller batch (2 times)\n" in shown
+    assert "batch_size_per_gpu 16 -> 8 -> 4\n" in shown
+    assert "tfrecords_path" in shown.partition("\n  DALI off (changes results)")[2]
+    assert "xla" not in shown and len(shown.splitlines()) <= 45
+
+
+def test_the_advice_for_an_option_typed_last_is_to_put_it_first(user_with):
+    user = user_with()
+    assert user.run(*user.stage.write_experiment("ssd").words, "--detach").returncode == 1
+    assert user.show()["attempts"][0]["advice"].endswith("Put it first: taorun --detach ...")
 
 
 def test_next_time_stays_on_the_volume_that_the_results_folder_is(user_with):

@@ -83,7 +83,7 @@ def test_it_steps_back_says_so_and_blames_nobody(user, refusal, expected):
     assert (done.returncode, starts(run)) == (0, expected), done.stderr
     for failed in run["attempts"][1:-1]:
         assert failed["kind"] in ("resume_failed", "corrupt_checkpoint")
-        assert "Nothing points to your command or spec" in failed["advice"]
+        assert "Your command and spec are probably fine" in failed["advice"]
         assert failed["evidence"]
     assert done.stderr.rpartition("taorun: ")[2].count("step back") == len(expected) - 1
     assert Path(run["model"]).name == "ssd_a_epoch_005.hdf5"

@@ -122,7 +122,7 @@ def test_a_script_in_an_image_runs_once_and_is_told_where_taorun_goes(user_with)
     user = user_with("docker")
     (user.stage.workspace / "flow.sh").write_text("exit 7\n")
     done = user.run(*user.stage.docker_run("-w", user.stage.job_workspace), "bash", "flow.sh")
-    assert (done.returncode, "put taorun in the image" in done.stderr) == (7, True)
+    assert (done.returncode, "put taorun inside the container" in done.stderr) == (7, True)
 
 
 def test_the_api_client_runs_once_and_doctor_knows_it_from_the_launcher(user_with):

@@ -159,7 +159,7 @@ def test_with_no_results_folder_to_change_a_retry_that_would_overwrite_is_not_ma
     user.write_program("faster_rcnn", "step(1, 3); step(2, 3); sys.exit('CUDA out of memory')")
     done = user.run("faster_rcnn", "train", "-e", "spec.txt")
     assert (done.returncode, kinds(user.show())) == (1, ["gpu_oom"])
-    assert "would start over and overwrite its checkpoints" in done.stderr
+    assert "a retry would overwrite its checkpoints" in done.stderr
 
 
 EDITS_ITS_SPEC = """

@@ -105,7 +105,9 @@ def _images_of(reading: Reading, split: Split, folder: str, depth: int = 0) -> I
         elif name.lower().endswith(_OTHER_IMAGES) and name[0] != ".":
             fault = f"{reading.files.shown(path)} ends in {posixpath.splitext(name)[1]}"
             taken = (
-                " ".join(_KERAS_SUFFIXES) if is_keras else f"{' '.join(_PYTORCH_SUFFIXES)}, spelled just so"
+                " ".join(_KERAS_SUFFIXES)
+                if is_keras
+                else f"{' '.join(_PYTORCH_SUFFIXES)}, in exactly that letter case"
             )
             reading.problems.skip_image(split, fault, f"TAO takes only {taken}", "rename or convert them")
         elif (

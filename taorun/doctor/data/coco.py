@@ -103,10 +103,10 @@ def _check_ids(reading: Reading, split: Split, shown: str, kind: str, ids: list[
         reading.error(split, f"{shown}: {kind}[{ids.index(None)}] has no id", STOPS_AT_START, fix)
     elif repeats := len(ids) - len(set(ids)):
         fault = (
-            f"{shown} has {repeats:,} {kind} with another's id, such as {Counter(ids).most_common(1)[0][0]!r}"
+            f"{shown} has {repeats:,} {kind} with a reused id, such as {Counter(ids).most_common(1)[0][0]!r}"
         )
         status: Status = "error" if repeats > len(ids) * _MANY else "warning"
-        reading.problems.add(status, fault, "TAO gives images the boxes of others", fix)
+        reading.problems.add(status, fault, "TAO gives images the boxes of other images", fix)
 
 
 def _open_images(reading: Reading, split: Split, source: Source, coco: Coco) -> dict[Id, Sample]:

@@ -51,7 +51,7 @@ def labelled_images(reading: Reading, split: Split, source: Source) -> list[tupl
             )
         elif has_labels:
             fault = f"{shown(f'{images}/{name}')} has no {stem}.txt in {shown(labels)}"
-            fix = "add the labels; an image of nothing needs an empty one"
+            fix = "add the labels; an image without objects needs an empty label file"
             reading.problems.skip_image(split, fault, "TAO skips an image without a label", fix)
         candidates += 1
     if not candidates:

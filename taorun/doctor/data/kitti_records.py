@@ -111,7 +111,7 @@ def _has_image(reading: Reading, split: Split, source: Source, folder: str, name
     else:
         fix = f"give {source.images} the conversion's root_directory_path, or convert again"
     fault = f"the records name {files.shown(f'{folder}/{name}')}, which is not there"
-    reading.error(split, fault, "TAO stops when it comes to that", fix)
+    reading.error(split, fault, "TAO stops when it reaches that image", fix)
     return False
 
 
@@ -122,7 +122,7 @@ def _check_cropping(reading: Reading, size: tuple[float, float] | None, place: s
         return
     if not any(job.value(f"{block}.{key}") for key in ("enable_auto_resize", "crop_right", "scale_width")):
         fault = f"{place} is of an image of {size[0]:g} x {size[1]:g}"
-        result = f"TAO cuts such images down to {width} x {height}, and does not scale them"
+        result = f"TAO crops such images to {width} x {height}, and does not scale them"
         reading.problems.add("warning", fault, result, f"add {block}.enable_auto_resize: true")
 
 

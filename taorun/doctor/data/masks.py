@@ -85,7 +85,9 @@ def _pairs(reading: Reading, split: Split, source: Source) -> list[tuple[str, st
         reading.no_images(split, images, source.images)
     elif strays and not (is_unet and len(image_names) == len(mask_names)):
         for stray in strays:
-            reading.error(split, stray, "TAO takes all that the folder holds, and stops", "move it away")
+            reading.error(
+                split, stray, "TAO reads every file in the folder, and stops on this one", "move it away"
+            )
     elif len(image_names) != len(mask_names):
         fault = f"{files.shown(images)} has {len(image_names):,} images"
         fault += f", and {files.shown(masks)} has {len(mask_names):,} masks"
@@ -98,7 +100,7 @@ def _pairs(reading: Reading, split: Split, source: Source) -> list[tuple[str, st
     else:
         for stray in strays:  # unet skips what it cannot decode
             reading.problems.add(
-                "warning", stray, "TAO stops if it happens to draw that first", "move it away"
+                "warning", stray, "TAO stops if it happens to read that one first", "move it away"
             )
         pairs = zip(image_paths, mask_paths, strict=True)
         return sorted(pair for pair in pairs if all(each.lower().endswith(suffixes) for each in pair))

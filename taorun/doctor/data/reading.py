@@ -19,7 +19,7 @@ Track = Callable[[Collection[Any], str], Iterable[Any]]  # shows the progress th
 _ALL_OF_THE_FIRST, _ONE_IN = 500, 100
 _MOST_SAMPLES, _MOST_WITH_CONTENT = 2000, 100
 _ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar")
-STOPS_AT_START, STOPS_THERE = "TAO stops at the start", "TAO stops when it meets that"
+STOPS_AT_START, STOPS_THERE = "TAO stops at the start", "TAO stops when it reaches that file"
 
 
 def untracked(items: Collection[Any], _title: str) -> Iterable[Any]:
@@ -55,12 +55,12 @@ class Reading:
     def unreadable(self, split: Split, error: UnreadableError) -> None:
         if error.is_hidden:
             split.is_whole = False
-            fix = "taorun try reads it as TAO"
+            fix = "taorun try lets TAO itself read it"
             self.problems.add("unknown", str(error), "taorun has not checked it", fix)
         elif self.layout.loader == "unet":
-            self.problems.add("warning", str(error), "TAO skips such files", "mend it, or take it out")
+            self.problems.add("warning", str(error), "TAO skips such files", "repair or remove it")
         else:
-            self.error(split, str(error), STOPS_THERE, "mend the file, or take it out of the data set")
+            self.error(split, str(error), STOPS_THERE, "repair the file, or remove it from the data set")
 
     def path(self, split: Split, setting: Setting | None) -> str | None:
         """A setting's path, if it is there. The check of paths tells of those that are not."""

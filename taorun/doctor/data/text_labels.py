@@ -50,7 +50,7 @@ def read_words(reading: Reading) -> None:
                     reading.problems.skip_image(
                         split,
                         fault,
-                        "TAO takes a black image for it",
+                        "TAO takes a black image in its place",
                         "correct the name; a byte order mark counts as part of the first",
                     )
 

@@ -16,12 +16,11 @@ from taorun.tao.settings import Edit
 
 
 class SmallerBatch(Remedy):
-    """Halves the batch, or cuts it further where the allocator's figures rule a size out.
+    """Halves the batch size, or cuts it further if the error's memory figures show that half cannot fit.
 
-    Changes results, unless gradient accumulation makes up for it. After a failure in validation it
-    shrinks the evaluation batch instead, which keeps results, as it does for `evaluate` and `inference`.
-    It leaves the batch alone where the failure does not depend on it. Where BatchNorm refuses a batch of
-    one image, it takes the nearest size that leaves none over, which changes results.
+    Changes results, unless gradient accumulation makes up for it. After a failure in validation,
+    `evaluate` or `inference`, it lowers the evaluation batch size, with the same results. If BatchNorm
+    refuses a last batch of one image, it takes the nearest size that avoids one, which changes results.
     """
 
     name = "batch"

@@ -11,10 +11,10 @@ _NAME_VARIABLES = ("USER", "LOGNAME")
 
 
 class OneThread(Switch):
-    """Sets `OMP_NUM_THREADS=1`, after a segmentation fault on several GPUs. Keeps results."""
+    """Sets `OMP_NUM_THREADS=1`, after a segmentation fault on several GPUs. Same results."""
 
     name = "threads"
-    title = "one OpenMP thread, on several GPUs"
+    title = "one OpenMP thread for each of several GPUs"
 
     def is_needed(self, job: Job) -> bool:
         usual = "1" if job.network.uses_torchrun else None  # torchrun sets it for several ranks
@@ -34,10 +34,10 @@ class OneThread(Switch):
 
 
 class NamedUser(Switch):
-    """Sets `USER` and `LOGNAME`, for a user ID that has no name in the image. Keeps results."""
+    """Sets `USER` and `LOGNAME`, for a user ID that has no name in the container. Same results."""
 
     name = "user"
-    title = "a name for the user"
+    title = "a user name in the container"
 
     def is_needed(self, job: Job) -> bool:
         return not any(map(job.site.env.get, _NAME_VARIABLES))

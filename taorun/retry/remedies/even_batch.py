@@ -17,7 +17,7 @@ class EvenBatch(Remedy):
     """The nearest size that will do: a smaller one if there is any, since that is sure to fit."""
 
     name = "even_batch"
-    title = "a batch that leaves no single image over"
+    title = "a batch size that leaves no last batch of one image"
     family = SmallerBatch.name
 
     def next_plan(self, failure: Failure) -> Plan | None:

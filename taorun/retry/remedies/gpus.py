@@ -14,10 +14,10 @@ from taorun.tao.settings import Edit
 
 
 class FewerGpus(Remedy):
-    """Drops the GPUs that others hold, or else half of them; all but one where DDP finds unused parameters.
+    """Uses fewer GPUs: drops those that other processes hold, or else half of them.
 
-    Gradient accumulation or a larger batch on each GPU keeps the effective batch. Changes results where
-    neither can.
+    Goes to one GPU if DDP finds unused parameters. Changes results, unless gradient accumulation or a
+    larger batch on each GPU keeps the effective batch.
     """
 
     name = "gpus"
@@ -92,7 +92,7 @@ class ExistingGpus(Remedy):
     """Drops the GPUs that the machine does not have."""
 
     name = "existing_gpus"
-    title = "the GPUs that exist"
+    title = "dropping the GPUs that do not exist"
     family = FewerGpus.name
 
     def next_plan(self, failure: Failure) -> Plan | None:
@@ -115,7 +115,7 @@ class FreeGpus(Remedy):
     """The same work on GPUs that nobody else holds: its own once they are free, or others from the pool."""
 
     name = "room"
-    title = "the same work on GPUs that are free"
+    title = "a move to free GPUs, or a wait for them"
     is_adjustment = False
     waits_for_gpus = True
 
@@ -130,7 +130,7 @@ class IdleGpus(Remedy):
     """Fewer GPUs, where others have stayed on some of the job's and too few are free to move to."""
 
     name = "idle_gpus"
-    title = "only the GPUs that are free"
+    title = "dropping the busy GPUs"
     family = FewerGpus.name
 
     def next_plan(self, failure: Failure) -> Plan | None:

@@ -12,7 +12,7 @@ _AUTO_JIT = re.compile(r"--tf_xla_auto_jit=(\S+)")
 
 
 class XlaOff(Switch):
-    """Turns XLA off, in the spec and in `TF_XLA_FLAGS`. Keeps results."""
+    """Turns XLA off, in the spec and in `TF_XLA_FLAGS`. Same results."""
 
     name = "xla"
     title = "XLA off"
@@ -34,7 +34,7 @@ class XlaOff(Switch):
 
 
 class MemoryGrowth(Switch):
-    """Sets `TF_FORCE_GPU_ALLOW_GROWTH=true`, where the job's environment turns it off. Keeps results."""
+    """Sets `TF_FORCE_GPU_ALLOW_GROWTH=true`, where the job's environment turns it off. Same results."""
 
     name = "growth"
     title = "GPU memory growth"
@@ -52,7 +52,7 @@ class MemoryGrowth(Switch):
 
 
 class PeerToPeerOff(Switch):
-    """Sets `NCCL_P2P_DISABLE=1`. Keeps results."""
+    """Sets `NCCL_P2P_DISABLE=1`. Same results."""
 
     name = "nccl"
     title = "NCCL without peer-to-peer"

@@ -15,7 +15,7 @@ _AMPLE_SHM = 16 << 30  # what NVIDIA's tutorials ask for; it is a cap, and reser
 
 
 class FewerWorkers(Remedy):
-    """Cuts the loader workers to a quarter. Keeps results."""
+    """Cuts the loader workers to a quarter. Same results."""
 
     name = "workers"
     title = "fewer loader workers"
@@ -39,7 +39,7 @@ class FewerWorkers(Remedy):
 
 
 class MoreSharedMemory(Remedy):
-    """Gives the container 16 GB of shared memory, or twice as much as before. Keeps results."""
+    """Gives the container 16 GB of shared memory, or twice as much as before. Same results."""
 
     name = "shm"
     title = "more shared memory"
@@ -67,7 +67,7 @@ class MoreSharedMemory(Remedy):
 
 
 class PinnedMemoryOff(Switch):
-    """Sets `pin_memory: false`, in the networks whose loaders obey it. Keeps results."""
+    """Sets `pin_memory: false`, in the networks whose loaders obey it. Same results."""
 
     name = "pin_memory"
     title = "pinned memory off"

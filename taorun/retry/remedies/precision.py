@@ -29,7 +29,7 @@ class LowerRate(Remedy):
         if not job.rates:
             return job.trouble or "the spec holds no learning rate that taorun knows"
         if any(map(job.is_pinned, job.held(job.network.rates))):
-            return "the learning rate is set for this run, and stays as given"
+            return "the learning rate is fixed by --set or the sweep"
         return None
 
     def changes_results(self, before: Plan, after: Plan) -> bool:

@@ -6,7 +6,7 @@ from taorun.retry.remedy import Failure, Remedy
 
 class Again(Remedy):
     name = "again"
-    title = "again, unchanged"
+    title = "an unchanged retry"
     is_adjustment = False
     backs_off = True
 
@@ -16,7 +16,7 @@ class Again(Remedy):
 
 class NewContainer(Again):
     name = "new_container"
-    title = "again, in a new container"
+    title = "a new container"
 
     def next_plan(self, failure: Failure) -> Plan | None:
         return failure.plan if failure.job.site.in_container else None
@@ -26,7 +26,7 @@ class StepBack(Remedy):
     """Follows a start that died of taorun's own choice of checkpoint. start_point.py chooses the next."""
 
     name = "step_back"
-    title = "the checkpoint before, then weights alone, then a fresh start"
+    title = "the previous checkpoint, then a warm restart, then a fresh start"
     is_adjustment = False
 
     def next_plan(self, failure: Failure) -> Plan | None:

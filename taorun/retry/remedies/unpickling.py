@@ -22,11 +22,11 @@ _TRUE = ("1", "y", "yes", "true")  # as PyTorch reads them
 class FullUnpickling(Switch):
     """Sets `TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=1`, where PyTorch refuses a checkpoint that this run wrote.
 
-    That lets a file run code, so it is not done for a job that names any other weights. Keeps results.
+    That lets a file run code, so it is not done for a job that names any other weights. Same results.
     """
 
     name = "unpickle"
-    title = "full unpickling, if the run wrote all that it loads"
+    title = "loading the run's own checkpoint with weights_only off"
 
     def is_needed(self, job: Job) -> bool:
         return not _is_set(job, _VARIABLE)
@@ -53,7 +53,7 @@ def reason_to_distrust(run: Run, job: Job, start: StartPoint) -> str | None:
     if not loaded or any(each.stamp not in run.written for each in loaded):
         return "this run did not write the checkpoint"
     if job.spec is None:
-        return "the spec, which taorun cannot read, may name others"
+        return "taorun cannot read the spec, which may name other weights"
     if any(SHARES_SCRIPT in each.assessment.details for each in run.attempts):
         return "the script's other commands would get it too"
     own = {path for each in loaded for path in (each.path, each.weights_path)}

@@ -45,7 +45,7 @@ def check_images(
         yield Finding(
             "launcher",
             "error" if answer.status else "unknown",
-            f"`{Path(path).name} info` tells no release: {answer.complaint}",
+            f"`{Path(path).name} info` shows no release: {answer.complaint}",
             "install it afresh in an environment of its own, with a Python that its release supports",
         )
         return None
@@ -57,10 +57,13 @@ def check_images(
     wanted = [image] if image else images.values()
     if not (registries := sorted({name.partition("/")[0] for name in wanted})):
         yield Finding(
-            "login", "unknown", "the launcher lists no images", "docker login nvcr.io, if you have not"
+            "login",
+            "unknown",
+            "the launcher lists no container images",
+            "docker login nvcr.io, if you have not",
         )
     elif (override := os.environ.get("OVERRIDE_REGISTRY")) and any(each for each, _ in images):
-        yield Finding("login", "ok", "not asked for, since OVERRIDE_REGISTRY is set")
+        yield Finding("login", "ok", "no login is needed, since OVERRIDE_REGISTRY is set")
         return image and f"{override}/{image.partition('/')[2]}"
     else:
         yield from _check_login(home, registries)
