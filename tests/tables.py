@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from taorun.cli.help import option_help
 from taorun.diagnose import Catalogue
 from taorun.options import OPTIONS
 from taorun.retry.decide import ladder
@@ -35,19 +36,19 @@ def networks():
     yield (
         "network",
         "framework",
-        "ran for real",
-        "batch",
-        "evaluation batch",
-        "goes on by",
-        "after a new batch",
+        "tested on release",
+        "batch size setting",
+        "evaluation batch size setting",
+        "how it resumes",
+        "after the batch size changes",
     )
     for network in (find_network(name, yaml_spec=False) for name in known_networks()):
         named = network.resume and not network.resume_only_if_held
-        by_itself = "itself" if network.resumes_by_itself else "-"
+        by_itself = "finds its last checkpoint" if network.resumes_by_itself else "cannot resume"
         yield (
             network.name,
             network.framework,
-            REAL[network.name].backend.release if network.name in REAL else "no",
+            REAL[network.name].backend.release if network.name in REAL else "-",
             _code(network.batch[:1]),
             _code(network.eval_batch[:1]),
             _code([network.resume, network.resume_epoch]) if named else by_itself,
@@ -56,20 +57,20 @@ def networks():
 
 
 def _after_a_new_batch(network):
-    anew = "from the weights" if network.weights else "starts over"
+    anew = "warm restart" if network.weights else "starts over"
     if not (network.resume or network.resumes_by_itself) or "batch" in network.resume_needs_same:
         return anew
     if network.weights and network.counts_steps:
         return anew
     if network.weights and network.step_schedule:
         return f"resumes; {anew} if its schedule counts steps"
-    return f"resumes; {anew} of an `.hdf5`" if network.resume_suffixes else "resumes"
+    return f"resumes; {anew} from an `.hdf5`" if network.resume_suffixes else "resumes"
 
 
 def options():
     yield "option", "meaning"
     yield from (
-        (f"`{option.spelling} {option.flag.metavar}".strip() + "`", option.flag.help) for option in OPTIONS
+        (f"`{option.spelling} {option.flag.metavar}".strip() + "`", option_help(option)) for option in OPTIONS
     )
 
 

@@ -21,7 +21,7 @@ def test_the_jobs_python_packages_and_variables_stay_its_own(tmp_path):
     olds = {version: python for version in ("3.6", "3.8") if (python := find_python(version))}
     if not olds:
         pytest.skip("needs Python 3.6 or 3.8")
-    section = (ROOT / "docs" / "overnight.md").read_text().partition("with an old Python")[2]
+    section = (ROOT / "docs" / "commands.md").read_text().partition("with an old Python")[2]
     recipe = re.search(r"```sh\n(.*?)```", section, re.S)[1].replace("/opt/taorun", f"{tmp_path}/taorun")
     create, install, _docker_run, inside = map(str.strip, recipe.splitlines())
     run(find_conda(), *shlex.split(create)[1:])
