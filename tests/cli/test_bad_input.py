@@ -13,7 +13,7 @@ REFUSALS = {
     "TAO's option first": (["-kSECRET", "ssd", "train"], "unknown option -k;"),
     "bad number": (["--min-batch", "eight", "ssd", "train"], '--min-batch is "eight"; give a whole number'),
     "bad remedy": (["--deny", "bach", "ssd", "train"], "choose from amp, batch, dali"),
-    "no value": (["--grace"], "--grace needs SECONDS"),
+    "no value": (["--grace"], "--grace needs TIME"),
     "no config": (["--config", "none.toml", "ssd", "train"], "none.toml: No such file"),
     "endless config": (["--config", "/dev/zero", "ssd", "train"], "larger than 1 MB"),
     "bad URL": (["--notify", "nosuch://token", "ssd", "train"], "does not understand the nosuch:// URL"),
