@@ -3,14 +3,15 @@
 import io
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from taorun.api.caller import OnEvent, call_in_worker
-from taorun.api.results import Attempt, Change, Event, Explanation, Run, Sweep, Trial
+from taorun.api.records import load, load_sweep, runs
+from taorun.api.results import Attempt, Change, Event, Explanation, Run, RunRow, Sweep, Trial
 from taorun.config import Given, load_catalogue, read_keywords, resolve_options
 from taorun.diagnose import LogError, explain_stream
 from taorun.errors import UsageError
@@ -23,14 +24,31 @@ from taorun.options import Options
 from taorun.report.summary import summary
 from taorun.report.tables import ranking_table
 from taorun.scripts.channel import enclosing_script
+from taorun.scripts.detach import supervise_detached
 from taorun.scripts.dispatch import dispatch, new_request, runs_script
 from taorun.supervisor.explanation import with_spec
 from taorun.supervisor.notifier import notification_for
 from taorun.supervisor.request import RunRequest
 from taorun.sweeps.definition import Definition, define, read_definition
+from taorun.sweeps.detach import run_sweep_detached
 from taorun.sweeps.start import Placement, run_sweep
 
-__all__ = ["Attempt", "Change", "Event", "Explanation", "Run", "Sweep", "Trial", "explain", "run", "sweep"]
+__all__ = [
+    "Attempt",
+    "Change",
+    "Event",
+    "Explanation",
+    "Run",
+    "RunRow",
+    "Sweep",
+    "Trial",
+    "explain",
+    "load",
+    "load_sweep",
+    "run",
+    "runs",
+    "sweep",
+]
 Word = str | int | os.PathLike[str]
 
 
@@ -39,6 +57,7 @@ def run(argv: str | Sequence[Word], *, on_event: OnEvent | str | None = None, **
 
     `argv` is what would follow `taorun`, and `options` are its options, such as `max_attempts=3`.
     Raises UsageError where no job was started. A KeyboardInterrupt ends the job before it goes on up.
+    With `detach=True` it returns as soon as the job is starting, and the job outlives the caller.
     """
     try:
         words = shlex.split(argv) if isinstance(argv, str) else [str(word) for word in argv]
@@ -48,13 +67,12 @@ def run(argv: str | Sequence[Word], *, on_event: OnEvent | str | None = None, **
         raise UsageError('give a command, as in taorun.run("ssd train -e SPEC -r RESULTS")')
     given, callback = _read(options, on_event)
     request = RunRequest(tuple(words), resolve_options(given))
-    if request.options.dry_run or request.options.detach:
-        raise UsageError("taorun.run waits for a real run; dry_run and detach are for the command line")
+    if request.options.dry_run:
+        raise UsageError("taorun.run starts a real run; dry_run is for the command line")
+    if request.options.detach:
+        return load(_detached(partial(_detach_run, request, given), callback))
     answer: Run | None = call_in_worker(partial(_supervise, request, given), callback)
-    if answer is None:  # its supervisor was killed
-        record = Store().read(request.id)
-        return Run(record.to_json(), summary(record))
-    return answer
+    return answer or load(request.id)  # its supervisor may have been killed
 
 
 def explain(
@@ -91,18 +109,23 @@ def sweep(
     *,
     slurm: bool = False,
     per_gpu: int = 1,
+    retry_failed: bool = False,
     on_event: OnEvent | str | None = None,
     **options: object,
 ) -> Sweep:
     """Runs a sweep file, or a mapping of the same shape, and returns the ranked trials.
 
-    `options` are for each trial. Called again, it skips the trials that have finished.
+    `options` are for each trial. Called again, it skips the trials that have finished or failed for
+    good. With `detach=True` it returns as soon as the sweep has started.
     """
     if type(per_gpu) is not int or per_gpu < 1:
         raise UsageError(f"per_gpu is {per_gpu!r}; give a whole number, 1 or more")
     defined = define(definition) if isinstance(definition, Mapping) else read_definition(Path(definition))
     given, callback = _read(options, on_event)
-    work = partial(_run_sweep, defined, resolve_options(given), Placement(slurm, per_gpu))
+    resolved, placement = resolve_options(given), Placement(slurm, per_gpu, retry_failed)
+    if resolved.detach and not resolved.dry_run:
+        return load_sweep(_detached(partial(_detach_sweep, defined, resolved, placement), callback))
+    work = partial(_run_sweep, defined, resolved, placement)
     answer: Sweep | None = call_in_worker(work, callback)
     if answer is None:
         raise CrashError("the sweep's process was killed; the same call goes on with it")
@@ -118,6 +141,36 @@ def _read(options: Mapping[str, object], on_event: OnEvent | str | None) -> tupl
     return read_keywords(options), on_event
 
 
+def _detached(start: Callable[[Send], None], callback: OnEvent | None) -> str:
+    """Starts it from a worker that then ends, so that no kernel can find it among its children."""
+    if callback:
+        raise UsageError(
+            "a detached job cannot call back into Python; give on_event a command, or use notify"
+        )
+    started: str | None = call_in_worker(start, None)
+    if started is None:
+        raise CrashError("the process that starts it was killed; taorun.runs() tells whether it runs")
+    return started
+
+
+def _detach_run(asked: RunRequest, given: Given, send: Send) -> None:
+    for note in supervise_detached(request := _request(asked, given)):
+        print(f"taorun: {note}")
+    send(request.id)
+
+
+def _detach_sweep(definition: Definition, options: Options, placement: Placement, send: Send) -> None:
+    enclosing_script()
+    send(run_sweep_detached(definition, options, placement))
+
+
+def _request(asked: RunRequest, given: Given) -> RunRequest:
+    request = replace(new_request(asked.words, given), id=asked.id)
+    if not (runs_script(request) or request.command.is_job):
+        raise UsageError("taorun.run is for TAO's jobs and for scripts; give NET ACTION ...")
+    return request
+
+
 def _supervise(asked: RunRequest, given: Given, send: Send) -> None:
     def listen(event: RunEvent, journal: Journal) -> None:
         if notification := notification_for(event, journal.recorded):
@@ -125,10 +178,7 @@ def _supervise(asked: RunRequest, given: Given, send: Send) -> None:
         if isinstance(event, RunEnded):
             send(Run(journal.recorded.to_json(), summary(journal.recorded, is_recorded=journal.is_on_disk)))
 
-    request = replace(new_request(asked.words, given), id=asked.id)
-    if not (runs_script(request) or request.command.is_job):
-        raise UsageError("taorun.run is for TAO's jobs and for scripts; give NET ACTION ...")
-    dispatch(request, [listen])
+    dispatch(_request(asked, given), [listen])
 
 
 def _run_sweep(definition: Definition, options: Options, placement: Placement, send: Send) -> None:

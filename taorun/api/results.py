@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 class Result:
     """A JSON object, read as `result.name` or `result["name"]`. No dict, whose methods would hide `keys`."""
 
-    _parts: ClassVar[Mapping[str, type["Result"]]] = {}
+    _parts: ClassVar[Mapping[str, type["Result | Row"]]] = {}
 
     def __init__(self, fields: Mapping[str, Any], text: str | None = None) -> None:
         self._fields, self._text = dict(fields), text
@@ -27,6 +27,56 @@ class Result:
 
     def __repr__(self) -> str:
         return self._text or f"{type(self).__name__}({self._fields})"
+
+
+class Row(dict[str, Any]):
+    """A flat object, read in the same two ways. It is a dict, so that pandas makes a table of a list."""
+
+    def __init__(self, fields: Mapping[str, Any]) -> None:
+        super().__init__(fields)
+        vars(self).update(fields)
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(self)
+
+
+class Epoch(Row):
+    epoch: int | None
+    epochs_trained: int | None
+    attempt: int
+    time: str
+    loss: float | None
+    score: float | None
+
+
+class RunRow(Row):
+    """A run as `taorun runs --csv` has it."""
+
+    id: str
+    name: str | None
+    type: str
+    network: str | None
+    action: str | None
+    outcome: str
+    kind: str | None
+    cause: str | None
+    alert: str | None
+    metric: str | None
+    score: float | None
+    best_model_score: float | None
+    seconds: float | None
+    effective_batch: int | None
+    typed_batch: int | None
+    changes_results: bool
+    attempts: int
+    epoch: int | None
+    epochs: int | None
+    started: str | None
+    ended: str | None
+    sweep: str | None
+    results_dir: str | None
+    model: str | None
+    best_model: str | None
 
 
 class Change(Result):
@@ -90,7 +140,11 @@ class Attempt(Result):
 class Run(Result):
     """A run, as `taorun show --json` describes it. It displays as the summary that it ended with."""
 
-    _parts: ClassVar[dict[str, type[Result]]] = {"attempts": Attempt, "metric": Metric}
+    _parts: ClassVar[dict[str, type[Result | Row]]] = {
+        "attempts": Attempt,
+        "metric": Metric,
+        "history": Epoch,
+    }
     id: str
     name: str | None
     network: str
@@ -108,9 +162,13 @@ class Run(Result):
     results_dir: str | None
     model: str | None
     model_epoch: int | None
+    best_model: str | None
+    best_model_epoch: int | None
+    best_model_score: float | None
     outputs: list[str]
     same_as: str | None
     metric: Metric | None
+    history: list[Epoch]
     warning: str | None
     not_tried: dict[str, str]
     next_time: str | None

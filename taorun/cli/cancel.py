@@ -15,6 +15,7 @@ from taorun.journal.sweep import Ranking
 from taorun.journal.writer import Journal
 from taorun.masking import Masker
 from taorun.records.find import find_run_or_sweep
+from taorun.report.wording import outcome
 from taorun.scripts.leftovers import end_leftovers, find_leftovers
 from taorun.supervisor.cancel import ask_supervisor
 from taorun.sweeps.detach import cancel_sweep
@@ -41,7 +42,7 @@ def main(words: Sequence[str], given: Given) -> int:
         _require_this_host(run)
     if arguments.dry_run:
         is_open = was in ("running", "lost") or find_leftovers(run)
-        say(f"run {run.id} {'would be cancelled' if is_open else f'had already ended ({was})'}")
+        say(f"run {run.id} {'would be cancelled' if is_open else f'had already ended ({outcome(was)})'}")
         return 0
     if was == "running":
         run = ask_supervisor(store, run)
@@ -54,14 +55,16 @@ def main(words: Sequence[str], given: Given) -> int:
             journal.take_over()
             journal.see_steps(store.steps(run.id))
             journal.record(RunEnded("cancelled", exit_status=128 + signal.SIGTERM))
-    told = "is cancelled" if run.outcome == "cancelled" != was else f"had already ended ({run.outcome})"
+    told = (
+        "is cancelled" if run.outcome == "cancelled" != was else f"had already ended ({outcome(run.outcome)})"
+    )
     say(f"run {run.id} {told}")
     return 0
 
 
 def _cancel_sweep(sweep: Ranking, *, is_dry_run: bool) -> int:
     if sweep.outcome != "running":
-        say(f"sweep {sweep.id} had already ended ({sweep.outcome})")
+        say(f"sweep {sweep.id} had already ended ({outcome(sweep.outcome)})")
     elif is_dry_run:
         say(f"sweep {sweep.id} would be cancelled")
     elif cancel_sweep(sweep.id).outcome == "running":

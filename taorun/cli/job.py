@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from taorun.cli import dry_run
 from taorun.cli.common import say
-from taorun.cli.detach import supervise_detached, supervise_in_child
 from taorun.config import Given
 from taorun.errors import UsageError
 from taorun.host.child import become
@@ -15,6 +14,7 @@ from taorun.report.wording import shell_line
 from taorun.runtime.command import read_layers, this_host
 from taorun.runtime.host_script import script_argv
 from taorun.scripts.channel import Ended, enclosing_script
+from taorun.scripts.detach import supervise_detached, supervise_in_child
 from taorun.scripts.dispatch import dispatch, new_request, runs_script
 from taorun.scripts.membership import as_part_of
 from taorun.scripts.secrets import script_secrets

@@ -12,6 +12,7 @@ from taorun.journal.sweep import Ranking
 from taorun.report.tables import ranking_csv, ranking_table, values_text
 from taorun.sweeps.definition import Definition, read_definition
 from taorun.sweeps.detach import run_sweep_detached
+from taorun.sweeps.failures import is_to_run
 from taorun.sweeps.start import Placement, run_sweep
 
 
@@ -22,6 +23,7 @@ def main(words: Sequence[str], given: Given) -> int:
     parser.add_formats("print the ranking as JSON at the end", "print the ranking as CSV at the end")
     parser.add_argument("--slurm", action="store_true", help="send the trials to Slurm")
     parser.add_argument("--per-gpu", type=int, default=1, metavar="N", help="trials that may share a GPU")
+    parser.add_argument("--retry-failed", action="store_true", help="also run the trials that failed before")
     arguments, rest = parser.parse_known_args(words)
     before, files = split_options(rest)
     files = files[files[:1] == ["--"] :]
@@ -33,10 +35,10 @@ def main(words: Sequence[str], given: Given) -> int:
 
     options = resolve_options({**given, **before, **after})
     definition = read_definition(Path(files[0]))
-    placement = Placement(arguments.slurm, arguments.per_gpu)
+    placement = Placement(arguments.slurm, arguments.per_gpu, arguments.retry_failed)
     if options.detach and not options.dry_run:
         print(sweep_id := run_sweep_detached(definition, options, placement))
-        say(f"detached; see taorun status or taorun report {sweep_id}, or taorun cancel {sweep_id}")
+        say(f"detached; see taorun status or taorun show {sweep_id}, or taorun cancel {sweep_id}")
         return 0
     sweep = run_sweep(definition, structs.replace(options, detach=False), placement)
     if arguments.json:
@@ -44,15 +46,17 @@ def main(words: Sequence[str], given: Given) -> int:
     elif arguments.csv:
         sys.stdout.write(ranking_csv(sweep))
     else:
-        print(_listing(definition, sweep) if options.dry_run else ranking_table(sweep))
+        print(_listing(definition, sweep, placement) if options.dry_run else ranking_table(sweep))
     return 0 if options.dry_run else sweep.exit_status or 0
 
 
-def _listing(definition: Definition, sweep: Ranking) -> str:
+def _listing(definition: Definition, sweep: Ranking, placement: Placement) -> str:
     if search := definition.search:
         return f"Optuna would choose {search.trials} trials, over {', '.join(definition.ranges)}."
     trials = sorted(sweep.trials, key=lambda trial: trial.number)
-    skipped = {"succeeded": " (finished before)"}
-    return "\n".join(
-        f"trial {each.number}: {values_text(each.values)}{skipped.get(each.outcome, '')}" for each in trials
-    )
+    lines = []
+    for trial in trials:
+        is_skipped = not is_to_run(trial, retry_failed=placement.retry_failed)
+        before = f" ({'finished' if trial.is_finished else 'failed'} before)" if is_skipped else ""
+        lines.append(f"trial {trial.number}: {values_text(trial.values)}{before}")
+    return "\n".join(lines)

@@ -41,6 +41,10 @@ class TrialResult(Struct, frozen=True):
     def is_finished(self) -> bool:
         return self.outcome in ("succeeded", "pruned")
 
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome in ("stopped", "gave_up", "does_not_fit")
+
 
 class RankedTrial(TrialResult, frozen=True):
     number: int = 0

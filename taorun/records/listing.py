@@ -52,7 +52,7 @@ def _sweep_line(journal: SweepJournal, trials: Collection[Brief], recorded: Mapp
     sweep = rank(journal, {trial.id: trial.ended for trial in trials})
     best = next((trial for trial in sweep.trials[:1] if trial.rank), None)
     of_best = recorded.get(best.run or "") if best else None
-    failed = [trial for trial in sweep.trials if trial.outcome in ("stopped", "gave_up", "does_not_fit")]
+    failed = [trial for trial in sweep.trials if trial.has_failed]
     ends = ((moment(trial.ended).timestamp(), trial.seconds or 0) for trial in trials)
     brief = Brief(
         sweep.id,

@@ -155,7 +155,7 @@ class ScriptWatch:
         self._looked_at = now
         for training in unsupervised_trainings(child.pid):
             warning = (
-                f"warning: the script has started `{training}` past taorun, as a full path, sudo or a "
+                f"warning: the script has started `{training}` unsupervised, as a full path, sudo or a "
                 "changed PATH does; put taorun in front of that command in the script"
             )
             if warning not in self._journal.state.notes:

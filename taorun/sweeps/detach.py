@@ -53,7 +53,7 @@ def _run_and_report_start(definition: Definition, options: Options, placement: P
 def _signal(journal: SweepJournal) -> None:
     pid, host = journal.definition.pid, journal.definition.host
     if host not in ("", os.uname().nodename):
-        raise UsageError(f"sweep {journal.id} was started on {host}; give this command there")
+        raise UsageError(f"sweep {journal.id} was started on {host}; cancel it on that machine")
     try:
         if not terminate_holder(pid, journal.folder / JOURNAL) and is_live(journal.folder):
             raise UsageError(f"cannot find the process of sweep {journal.id}; end it with Ctrl-C")

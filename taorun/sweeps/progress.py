@@ -14,9 +14,9 @@ _MOST_READ = 64  # of the running trials' records, for one line
 
 
 class SweepProgress:
-    def __init__(self, done: int, *, has_queue: bool) -> None:
+    def __init__(self, done: int, failed: int, *, has_queue: bool) -> None:
         self._has_queue = has_queue
-        self.ended = Counter(done=done)
+        self.ended = Counter(done=done, failed=failed)
         self._lengths: list[float] = []
         self.told_at = time.monotonic()
 

@@ -14,11 +14,11 @@ from taorun.journal.events import Change
 from taorun.journal.state import Run
 from taorun.journal.store import Store
 from taorun.journal.sweep import RankedTrial, Ranking, SweepJournal, Trial, TrialResult, sweep_ids
+from taorun.sweeps.failures import NO_ROOM
 from taorun.sweeps.ids import sweep_id_of
 from taorun.tao.scores import Score, is_higher_better
 from taorun.tao.status import StatusReader
 
-_NO_ROOM = ("gpu_oom", "dali_oom", "conv_no_algorithm", "host_oom")
 _SYNONYMS = {"mean average precision": "map", "val_map": "map", "val/map": "map"}
 
 
@@ -112,7 +112,7 @@ def _outcome(run: Run, *, is_pruned: bool) -> str:
     if is_pruned and run.outcome != "succeeded":
         return "pruned"
     last = run.attempts[-1] if run.attempts else None
-    if run.outcome == "gave_up" and last and last.kind in _NO_ROOM and not last.assessment.crowded:
+    if run.outcome == "gave_up" and last and last.kind in NO_ROOM and not last.assessment.crowded:
         return "does_not_fit"
     return run.outcome
 

@@ -9,12 +9,12 @@ from taorun.errors import UsageError
 from taorun.host.console import Console
 from taorun.journal.sweep import SweepJournal, Trial, TrialEnded, TrialPruned, TrialResult
 from taorun.report.tables import outcome_text, values_text
-from taorun.report.wording import counted
+from taorun.report.wording import counted, score
+from taorun.sweeps.failures import HITS_EVERY_TRIAL
 from taorun.sweeps.progress import SweepProgress
 from taorun.sweeps.ranking import read_run, result_of, row_of
 
 Event = dict[str, Any]
-_HITS_EVERY_TRIAL = ("driver", "gpu_arch", "cpu_no_avx", "docker", "disk_full")
 _SHORTEST_TICK, _LONGEST_TICK = 0.05, 2.0
 _LOOK_EVERY = 0.25  # so that a freed GPU does not stand idle for a long tick
 _TELL_EVERY = 600.0
@@ -156,11 +156,11 @@ class Scheduler:
         result = result_of(run, self.journal) if run else TrialResult()
         self.journal.record(TrialEnded(trial.id, result))
         self.progress.count(result, run)
-        score = "" if result.metric is None else f", {result.metric_name} {result.metric:.5g}"
-        if result.outcome == "succeeded" and not score:
-            score = f", with no {self.journal.definition.metric or 'score'}"
+        news = "" if result.metric is None else f", {result.metric_name} = {score(result.metric)}"
+        if result.outcome == "succeeded" and not news:
+            news = f", with no {self.journal.definition.metric or 'score'}"
         if run:
-            self._tell("trial_ended", trial, outcome_text(result) + score)
+            self._tell("trial_ended", trial, outcome_text(result) + news)
         dead_end = self.source.settle(trial, result)
         if ending.trouble:
             return ending.trouble
@@ -168,7 +168,7 @@ class Scheduler:
             unrecorded = f"trial {trial.number} left no record; was its job cancelled, or is the disk full?"
             return None if self._is_ending else unrecorded
         kind = result.kind
-        if kind in _HITS_EVERY_TRIAL or (kind == "gpu_hardware" and not self.pool.retire_gpus(trial)):
+        if kind in HITS_EVERY_TRIAL or (kind == "gpu_hardware" and not self.pool.retire_gpus(trial)):
             return (
                 f"{run.attempts[-1].cause} ({kind}), which every trial would meet. {run.attempts[-1].advice}"
             )
@@ -188,7 +188,7 @@ class Scheduler:
         if not self.pool.running:
             return
         self.console.say(
-            f"ending {counted(len(self.pool.running), 'trial')}; the same command goes on from there"
+            f"ending {counted(len(self.pool.running), 'trial')}; run the sweep again to continue it"
         )
         self.pool.cancel(self.pool.running)
         self.console.wait_despite_cancel(_TIME_TO_END, until=self._all_have_ended)

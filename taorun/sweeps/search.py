@@ -12,6 +12,7 @@ from optuna.trial import TrialState
 
 from taorun.journal.sweep import SweepJournal, Trial, TrialResult, Values
 from taorun.sweeps.definition import Range, Search
+from taorun.sweeps.failures import is_to_run
 from taorun.sweeps.ids import digest, trial_for
 from taorun.sweeps.ranking import direction_of, read_run, row_of, scores_of
 
@@ -32,7 +33,14 @@ class _NoLock:
 class Study:
     """A source of trials, backed by an Optuna study in the sweep's folder."""
 
-    def __init__(self, search: Search, ranges: dict[str, Range | list[Any]], journal: SweepJournal) -> None:
+    def __init__(
+        self,
+        search: Search,
+        ranges: dict[str, Range | list[Any]],
+        journal: SweepJournal,
+        *,
+        retry_failed: bool,
+    ) -> None:
         self._search, self._ranges, self._journal = search, ranges, journal
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # that the last step falls short of `high`
@@ -53,9 +61,9 @@ class Study:
         journal.enrol(trial for trial, _ in self._drawn.values())
         self._unfinished: dict[str, Trial] = {}
         for trial, _ in list(self._drawn.values()):
-            if not (row := row_of(trial, journal)).is_finished:
+            if is_to_run(row := row_of(trial, journal), retry_failed=retry_failed):
                 self._unfinished[trial.id] = trial
-            elif trial.id not in told:
+            elif row.is_finished and trial.id not in told:
                 self.claim(trial)
                 self.settle(trial, row)
 

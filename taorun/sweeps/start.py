@@ -12,12 +12,13 @@ from taorun.config import load_catalogue
 from taorun.errors import UsageError, require_extra
 from taorun.host.console import Console
 from taorun.host.signals import Signals
-from taorun.journal.sweep import Ranking, SweepEnded, SweepJournal, SweepStarted, Trial
+from taorun.journal.sweep import RankedTrial, Ranking, SweepEnded, SweepJournal, SweepStarted, Trial
 from taorun.options import Options
 from taorun.report.wording import counted
 from taorun.supervisor.notifier import Notifier
 from taorun.supervisor.request import RunRequest
 from taorun.sweeps.definition import Definition
+from taorun.sweeps.failures import is_to_run
 from taorun.sweeps.ids import fingerprint, sweep_id_of, trial_for
 from taorun.sweeps.local import LocalPool
 from taorun.sweeps.plan import SweepPlan, plan_sweep
@@ -29,8 +30,11 @@ from taorun.sweeps.trial import SharedSettings
 
 @dataclass(frozen=True)
 class Placement:
+    """The options that only a sweep has."""
+
     slurm: bool = False
     per_gpu: int = 1
+    retry_failed: bool = False
 
 
 def run_sweep(
@@ -64,13 +68,16 @@ def run_sweep(
             console.say(
                 "the command or the spec has changed, so earlier trials no longer count; their files stay"
             )
-        source, unfinished = _source(definition, journal, _record_start(journal, plan, shared))
-        done = len(journal.trials) - len(unfinished)
+        _record_start(journal, plan, shared)
+        source, unfinished, settled = _source(definition, journal, retry_failed=placement.retry_failed)
+        done = sum(trial.is_finished for trial in settled)
+        failed = len(settled) - done
         before = f", {done} finished before" if done else ""
+        before += f", {failed} failed before (--retry-failed runs those again)" if failed else ""
         console.say(f"sweep {journal.id}: {counted(source.waiting, 'trial')} to run{before}")
         on_start(journal.id)
         pool.recover(source, unfinished)
-        progress = SweepProgress(done, has_queue=placement.slurm)
+        progress = SweepProgress(done, failed, has_queue=placement.slurm)
         stop_reason = Scheduler(journal, source, pool, progress, console, on_event).run()
         journal.record(_ending(journal, stop_reason, signals.cancelled_by))
         console.say(_verdict(sweep := rank(journal)))
@@ -79,12 +86,12 @@ def run_sweep(
 
 def _verdict(sweep: Ranking) -> str:
     finished = sum(trial.is_finished for trial in sweep.trials)
-    told = {"stopped": f"stopped: {sweep.reason}", "cancelled": "was cancelled."}.get(
+    told = {"stopped": f"ended early: {sweep.reason}", "cancelled": "was cancelled."}.get(
         sweep.outcome, "is over."
     )
     return (
         f"the sweep {told}\n  {finished} of {counted(len(sweep.trials), 'trial')} finished; "
-        f"see taorun report {sweep.id}, or taorun show RUN" + _ranking_note(sweep)
+        f"see taorun show {sweep.id}, or taorun report {sweep.id}" + _ranking_note(sweep)
     )
 
 
@@ -105,8 +112,6 @@ def _check_options(definition: Definition, options: Options, placement: Placemen
     """Refuses, once, what every trial would refuse."""
     load_catalogue(options)
     Notifier(options)
-    if options.detach:
-        raise UsageError("taorun.sweep waits for the sweep; detach is for the command line")
     if any(each.startswith("on_gpus=") for each in options.set):
         raise UsageError(
             "the sweep gives each trial its own GPUs; in place of --set on_gpus, give --gpu-pool"
@@ -121,8 +126,8 @@ def _check_options(definition: Definition, options: Options, placement: Placemen
         require_extra("--slurm", "submitit", "slurm")
 
 
-def _record_start(journal: SweepJournal, plan: SweepPlan, shared: SharedSettings) -> list[Trial]:
-    """Records the sweep as it is now defined, and returns the trials that are known in advance."""
+def _record_start(journal: SweepJournal, plan: SweepPlan, shared: SharedSettings) -> None:
+    """Records the sweep as it is now defined, with the trials that are known in advance."""
     definition = plan.definition
     journal.record(
         SweepStarted(
@@ -137,25 +142,23 @@ def _record_start(journal: SweepJournal, plan: SweepPlan, shared: SharedSettings
             host=os.uname().nodename,
         )
     )
-    trials = list(
-        {trial.id: trial for trial in (trial_for(journal, each) for each in plan.planned())}.values()
-    )
-    journal.enrol(trials)
-    return trials
+    journal.enrol(trial_for(journal, values) for values in plan.planned())
 
 
 def _source(
-    definition: Definition, journal: SweepJournal, planned: list[Trial]
-) -> tuple[TrialSource, list[Trial]]:
-    """Where the trials come from, and those that are known and have yet to finish."""
+    definition: Definition, journal: SweepJournal, *, retry_failed: bool
+) -> tuple[TrialSource, list[Trial], list[RankedTrial]]:
+    """Where the trials come from, the known ones that are still to run, and the others."""
     study = None
     if definition.search:
         from taorun.sweeps.search import Study
 
-        study = Study(definition.search, definition.ranges, journal)
-    finished = {row.number for row in rank(journal).trials if row.is_finished}
-    unfinished = [trial for trial in planned or journal.trials if trial.number not in finished]
-    return study or Grid(unfinished), unfinished
+        study = Study(definition.search, definition.ranges, journal, retry_failed=retry_failed)
+    settled = {
+        row.number: row for row in rank(journal).trials if not is_to_run(row, retry_failed=retry_failed)
+    }
+    unfinished = [trial for trial in journal.trials if trial.number not in settled]
+    return study or Grid(unfinished), unfinished, list(settled.values())
 
 
 def _pool(
