@@ -18,7 +18,6 @@ from taorun.errors import UsageError
 from taorun.host.worker import CrashError, Send
 from taorun.journal.events import RunEnded, RunEvent
 from taorun.journal.file import masked
-from taorun.journal.store import Store
 from taorun.journal.writer import Journal
 from taorun.options import Options
 from taorun.report.summary import summary

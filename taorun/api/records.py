@@ -25,7 +25,7 @@ def runs(*, all: bool = False) -> list[RunRow]:
 
 
 def load(id: str | None = None) -> Run:
-    """A run as it now stands, by its name, its id or the start of that. The default is the newest training."""
+    """A run as it now stands, by its name or the start of its id; by default the newest training."""
     if not isinstance(id, str | None):
         raise UsageError(f"taorun.load takes a run's id or name as text, and got {id!r}")
     found = find_run_or_else_sweep(id)

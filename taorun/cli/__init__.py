@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from taorun.cli import (
     cancel,
+    compare,
     completion,
     demo,
     doctor,
@@ -38,6 +39,7 @@ _SUBCOMMANDS = {
     "status": status.main,
     "runs": runs.main,
     "show": show.main,
+    "compare": compare.main,
     "logs": logs.main,
     "cancel": cancel.main,
     "resume": resume.main,

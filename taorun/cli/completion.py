@@ -24,7 +24,7 @@ _taorun() {
 }
 compdef _taorun taorun""",
 }
-_TAKE_A_RUN = ("show", "logs", "cancel", "resume", "report")
+_TAKE_A_RUN = ("show", "compare", "logs", "cancel", "resume", "report")
 _NEWEST_RUNS = 50
 
 

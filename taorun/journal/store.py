@@ -96,6 +96,10 @@ class Store:
     def last_step(self, script_id: str) -> Run | None:
         return next(self.readable(reversed(self._step_ids(script_id))), None)
 
+    def as_trained(self, run: Run) -> Run:
+        """For a step that was skipped, the run that had done it, while that is on record."""
+        return next(self.readable([run.same_as] if run.same_as else []), run)
+
     def briefs(self) -> list[Brief]:
         """Every run in brief, newest first."""
         return sorted(map(self._brief, self.ids()), key=lambda brief: brief.started, reverse=True)

@@ -1,4 +1,4 @@
-"""The questions at the top of a report on a run or a sweep, with their answers."""
+"""The questions at the top of a report on a run, a sweep or several runs, with their answers."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from typing import Literal
 from taorun.journal.state import Run
 from taorun.journal.steps import main_step, step_number
 from taorun.journal.sweep import Ranking
+from taorun.report.comparison import Comparison
 from taorun.report.wording import (
     counted,
     duration,
@@ -24,7 +25,7 @@ Tone = Literal["good", "care", "bad", "open"]
 FINISHED, CHANGED, TRUSTED = "Did it finish?", "What was changed?", "Can I trust the model?"
 RESULT = "What came of it?"
 _NOTABLY_WORSE = 0.1  # as a share of the best score
-_MOST_VALUES = 4
+_MOST_VALUES = _MOST_DETAILS = 4
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ def _what_was_changed(run: Run) -> Answer:
 
 def _can_i_trust_it(run: Run) -> Answer:
     metric = run.metric
-    scores = [f"Last {metric.name}: {score(metric.last)} (best {score(metric.best)})."] if metric else []
+    scores = [f"{metric.name} = {score(metric.last)}; its best was {score(metric.best)}."] if metric else []
     if run.outcome == "running":
         return Answer(TRUSTED, "open", "Too early to tell", scores)
     if run.outcome != "succeeded":
@@ -150,7 +151,7 @@ def _what_came_of_it(run: Run) -> Answer:
         return Answer(RESULT, tone, headline, doubts)
     if metric.higher_is_better and metric.last == 0:
         return Answer(RESULT, "bad", "It scored zero", ["Check the labels and the class mapping.", *doubts])
-    return Answer(RESULT, tone, f"{metric.name} {score(metric.last)}", doubts)
+    return Answer(RESULT, tone, f"{metric.name} = {score(metric.last)}", doubts)
 
 
 def _doubts(run: Run) -> Iterator[str]:
@@ -221,3 +222,34 @@ def _can_i_trust_the_best(sweep: Ranking) -> Answer:
     if best.changes_results:
         return Answer(TRUSTED, "care", headline, [*details, "It was not trained quite as you asked."])
     return Answer(TRUSTED, "open" if is_running else "good", headline, details)
+
+
+def comparison_answers(comparison: Comparison) -> list[Answer]:
+    settings = [name.rpartition(".")[2] for name in comparison.differences]
+    differs = counted(len(settings), "setting") if settings else "No setting"
+    question, warnings = "Is the comparison fair?", comparison.warnings
+    return [
+        _which_scored_best(comparison),
+        Answer("What differs?", "open", differs, _first_few(settings)),
+        Answer(question, "care", "Not quite", warnings)
+        if warnings
+        else Answer(question, "good", "No warning signs", ["Each ran as typed."]),
+    ]
+
+
+def _which_scored_best(comparison: Comparison) -> Answer:
+    question, leaders = "Which scored best?", comparison.leaders
+    if not (leaders and (metric := comparison.jobs[leaders[0]].metric)):
+        return Answer(question, "open", "Cannot tell", ["That takes finished runs with the same metric."])
+    details = [f"{metric.name} = {score(metric.last)}"]
+    if metric.higher_is_better and metric.last == 0:
+        return Answer(question, "bad", "None: the best scored zero", details)
+    names = [comparison.labels[place] for place in leaders]
+    if len(names) > 1:
+        return Answer(question, "open", "A tie", [*details, *_first_few(names)])
+    return Answer(question, "good", names[0], details)
+
+
+def _first_few(items: list[str]) -> list[str]:
+    more = len(items) - _MOST_DETAILS
+    return items if more <= 1 else [*items[:_MOST_DETAILS], f"and {more} more"]

@@ -7,7 +7,8 @@ from pathlib import Path
 from taorun.journal.state import Attempt, Run
 from taorun.journal.steps import main_step
 from taorun.journal.sweep import RankedTrial, Ranking
-from taorun.report.answers import Answer, run_answers, sweep_answers
+from taorun.report.answers import Answer, comparison_answers, run_answers, sweep_answers
+from taorun.report.comparison import BY_TAORUN, Comparison
 from taorun.report.excerpts import attempt_diffs, log_tail, spec_lines
 from taorun.report.script_summary import status_line
 from taorun.report.wording import (
@@ -53,6 +54,17 @@ def sweep_post(sweep: Ranking) -> str:
             fenced([shell_line(sweep.command)], "sh"),
             "### Ranking",
             table(head, (_trial_row(trial, sweep.keys) for trial in sweep.trials)),
+        ]
+    )
+
+
+def comparison_post(comparison: Comparison) -> str:
+    rows = comparison.result_rows() | comparison.setting_rows()
+    return document(
+        [
+            *map(_answer, comparison_answers(comparison)),
+            table(["", *comparison.labels], ([name, *values] for name, values in rows.items())),
+            *[prose(f"{BY_TAORUN} changed by taorun")] * comparison.has_chosen_values,
         ]
     )
 

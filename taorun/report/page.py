@@ -12,7 +12,8 @@ from taorun.journal.state import Run
 from taorun.journal.steps import main_step, step_number
 from taorun.journal.sweep import Ranking
 from taorun.report import excerpts, wording
-from taorun.report.answers import run_answers, sweep_answers
+from taorun.report.answers import comparison_answers, run_answers, sweep_answers
+from taorun.report.comparison import Comparison
 from taorun.report.excerpts import attempt_diffs
 from taorun.report.script_summary import step_news
 from taorun.report.series import spans
@@ -66,6 +67,22 @@ def sweep_page(sweep: Ranking) -> str:
 
         drawings = plot_sweep(sweep)
     return render("sweep.html", sweep=sweep, answers=sweep_answers(sweep), drawings=drawings)
+
+
+def comparison_page(comparison: Comparison) -> str:
+    drawings, most_curves = None, 0
+    if can_plot():
+        from taorun.report.plots import MOST_CURVES, plot_curves
+
+        drawings, most_curves = plot_curves(comparison.jobs), MOST_CURVES
+    return render(
+        "comparison.html",
+        comparison=comparison,
+        leaders=comparison.leaders,
+        answers=comparison_answers(comparison),
+        drawings=drawings,
+        most_curves=most_curves,
+    )
 
 
 def render(template: str, **values: Any) -> str:

@@ -5,6 +5,8 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec import structs
+
 from taorun.journal.events import Change
 from taorun.journal.file import moment
 from taorun.journal.state import Attempt, Run
@@ -119,6 +121,16 @@ def counted(number: int, noun: str) -> str:
 
 def effect(changes_results: bool) -> str:
     return "changes results" if changes_results else "same results"
+
+
+def net_changes(run: Run) -> list[Change]:
+    """Each changed setting once, from its first value to its last."""
+    net: dict[str, Change] = {}
+    for change in run.changes:
+        first = net.get(change.setting, change)
+        alters = first.changes_results or change.changes_results
+        net[change.setting] = structs.replace(change, old=first.old, changes_results=alters)
+    return list(net.values())
 
 
 def change_in_words(change: Change) -> str:

@@ -42,7 +42,7 @@ def with_finished_models(request: RunRequest, earlier: Sequence[Run]) -> tuple[R
     file is there, and does not help where its name has changed.
     """
     job, words, assignments, notes = request.command.job, request.words, request.options.set, []
-    trainings = [(step, _as_trained(step)) for step in reversed(earlier) if step.trains and step.model]
+    trainings = [(step, Store().as_trained(step)) for step in reversed(earlier) if step.trains and step.model]
     for named in named_paths(job):
         step, run = next((each for each in trainings if _is_meant(each[1], named.on_host)), (None, None))
         if not (step and run) or _has_written(run, named.on_host):
@@ -56,10 +56,6 @@ def with_finished_models(request: RunRequest, earlier: Sequence[Run]) -> tuple[R
         notes.append(f"using {model}, the model of step {step_number(step.id)}, in place of {named.text}")
     options = structs.replace(request.options, set=assignments)
     return replace(request, words=words, options=options) if notes else request, list(dict.fromkeys(notes))
-
-
-def _as_trained(step: Run) -> Run:
-    return next(Store().readable([step.same_as] if step.same_as else []), step)
 
 
 def _is_meant(training: Run, path: Path) -> bool:

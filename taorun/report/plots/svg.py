@@ -7,14 +7,32 @@ from collections.abc import Callable, Sequence
 
 import matplotlib.style
 from markupsafe import Markup
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
 
 from taorun.report.excerpts import shortened
 from taorun.report.wording import plain
 
 # matplotlib knows no CSS variables, so it draws in placeholder colours, which are then swapped for them.
-_VARIABLES = ("text", "muted", "rule", "card", "good", "care", "bad", "open", "loss", "metric", "memory")
+RUN_COLOURS = ("run1", "run2", "run3", "run4", "run5", "run6")
+_VARIABLES = (
+    "text",
+    "muted",
+    "rule",
+    "card",
+    "good",
+    "care",
+    "bad",
+    "open",
+    "loss",
+    "metric",
+    "memory",
+    *RUN_COLOURS,
+)
 COLOURS = {name: f"#fe01{number:02x}" for number, name in enumerate(_VARIABLES)}
+# Text in an SVG shrinks with it, so a phone gets a drawing of its own.
+INCHES = {"wide": 10.4, "narrow": 3.7}
 _STYLE = {
     "svg.fonttype": "none",
     "text.parse_math": False,
@@ -61,6 +79,14 @@ def label(text: str, length: int) -> str:
 
 def needs_log_scale(values: Sequence[float], ratio: float) -> bool:
     return min(values) > 0 and max(values) / min(values) >= ratio
+
+
+def scale_loss_axis(axes: Axes, losses: Sequence[float]) -> None:
+    """A loss that starts in the thousands would flatten the rest of its curve."""
+    if needs_log_scale(losses, 200):
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_locator(NullLocator())
 
 
 def _for_the_page(tag: str) -> str:

@@ -6,15 +6,13 @@ from functools import partial
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 
 from taorun.journal.state import Run
-from taorun.report.plots.svg import COLOURS, draw, label, needs_log_scale
+from taorun.report.plots.svg import COLOURS, INCHES, draw, label, scale_loss_axis
 from taorun.report.series import Series, series_of, spans
 from taorun.report.wording import outcome, score, short_change
 
-# Text in an SVG shrinks with it, so a phone gets a drawing of its own.
-_INCHES = {"wide": 10.4, "narrow": 3.7}
 _CHARACTERS_PER_INCH = 13
 _UNITS = ((86400, "days"), (3600, "hours"), (60, "minutes"))
 _TONES = {"succeeded": "good", "failed": "bad", "lost": "bad"}
@@ -37,7 +35,7 @@ def plot_run(run: Run) -> dict[str, Markup]:
     if not series:
         return {}
     paint, height = partial(_paint, run, series, _time_axis(run)), 1.1 + 1.5 * len(series)
-    return {name: draw(paint, width, height) for name, width in _INCHES.items()}
+    return {name: draw(paint, width, height) for name, width in INCHES.items()}
 
 
 def _time_axis(run: Run) -> _TimeAxis:
@@ -54,7 +52,7 @@ def _paint(run: Run, series: list[Series], axis: _TimeAxis, figure: Figure) -> N
     strip.set_xlim(-0.01 * axis.length, 1.01 * axis.length)
     _paint_attempts(strip, run, axis, (figure.get_figwidth() - 0.5) * _CHARACTERS_PER_INCH)
     for panel, each in zip(panels, series, strict=True):
-        _paint_series(panel, each, axis, is_wide=figure.get_figwidth() == _INCHES["wide"])
+        _paint_series(panel, each, axis, is_wide=figure.get_figwidth() == INCHES["wide"])
         _mark_events(panel, run, axis)
         if each.role == "memory":
             _mark_capacity(panel, run)
@@ -100,12 +98,9 @@ def _paint_series(panel: Axes, series: Series, axis: _TimeAxis, *, is_wide: bool
     if is_wide:
         extent = f"{score(min(values))} to {score(max(values))}"
         panel.set_title(extent, loc="right", color=COLOURS["muted"], fontsize=9, fontweight="normal")
-    if series.role == "loss" and needs_log_scale(values, 200):
-        panel.set_yscale("log")
-        panel.yaxis.set_major_formatter("{x:g}")
-        panel.yaxis.set_minor_locator(NullLocator())
-    else:
-        panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    if series.role == "loss":
+        scale_loss_axis(panel, values)
 
 
 def _mark_events(panel: Axes, run: Run, axis: _TimeAxis) -> None:

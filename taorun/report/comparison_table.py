@@ -1,0 +1,54 @@
+"""A comparison for the terminal: a column for each run, in as many blocks as the width needs."""
+
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+
+from taorun.report.comparison import BY_TAORUN, Comparison
+from taorun.report.wording import one_line, plain
+
+_MARGIN = len("effective batch") + 2
+_WIDEST_VALUE = 28  # a longer one, such as a path, gets a line of its own
+
+
+def comparison_table(comparison: Comparison, width: int) -> str:
+    labels, settings = comparison.labels, comparison.setting_rows()
+    ids = [run.id for run in comparison.runs]
+    head = {"": labels, **({"id": ids} if ids != labels else {}), **comparison.result_rows()}
+    long = {name: row for name, row in settings.items() if max(map(len, row)) > _WIDEST_VALUE}
+    short = {name: row for name, row in settings.items() if name not in long}
+    sizes = [max(map(len, column)) + 2 for column in zip(*head.values(), *short.values(), strict=True)]
+    parts = [
+        "\n".join(_lines(rows, places, sizes)) for places in _blocks(sizes, width) for rows in (head, short)
+    ]
+    for name, row in long.items():
+        lines = (
+            f"  {label:<{max(map(len, labels))}}  {value}" for label, value in zip(labels, row, strict=True)
+        )
+        parts.append("\n".join([one_line(name), *lines]))
+    notes = [] if settings else ["No setting differs."]
+    if comparison.has_chosen_values:
+        notes.append(f"{BY_TAORUN} changed by taorun")
+    notes += [f"warning: {warning}" for warning in comparison.warnings]
+    wrapper = textwrap.TextWrapper(
+        width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+    return plain("\n\n".join(filter(None, [*parts, "\n".join(map(wrapper.fill, notes))])))
+
+
+def _blocks(sizes: Sequence[int], width: int) -> Iterator[list[int]]:
+    """The places of the runs that fit beside each other."""
+    block: list[int] = []
+    for place, size in enumerate(sizes):
+        if block and _MARGIN + sum(sizes[each] for each in block) + size - 2 > width:
+            yield block
+            block = []
+        block.append(place)
+    yield block
+
+
+def _lines(rows: Mapping[str, Sequence[str]], places: list[int], sizes: Sequence[int]) -> Iterator[str]:
+    for name, row in rows.items():
+        if len(name) > _MARGIN - 2:  # whole, so that it can be given to --set
+            yield one_line(name)
+        lead = name if len(name) <= _MARGIN - 2 else ""
+        yield (lead.ljust(_MARGIN) + "".join(row[place].ljust(sizes[place]) for place in places)).rstrip()
