@@ -1,6 +1,7 @@
 """`taorun runs`: lists the records, or removes old ones."""
 
 import argparse
+import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from taorun.journal.events import Brief
 from taorun.journal.file import DamagedRecordError
 from taorun.journal.store import Store, is_listed
 from taorun.records.listing import Listing
-from taorun.report.listing import Line, runs_csv, runs_table
+from taorun.report.listing import ALTERED, Line, runs_csv, runs_table
 from taorun.report.wording import counted
 from taorun.scripts.leftovers import find_leftovers
 
@@ -93,7 +94,9 @@ def _list(store: Store, arguments: argparse.Namespace) -> None:
     if arguments.csv:
         sys.stdout.write(runs_csv(lines))
     elif lines:
-        print(runs_table(lines, screen.columns))
+        print(table := runs_table(lines, screen.columns))
+        if re.search(rf"\d{re.escape(ALTERED)}", table):
+            say(f"{ALTERED} not trained as typed; taorun show ID has the changes")
         _warn_of_lost(store, lines)
     else:
         print("No run fits." if listing.runs else "No runs yet; try taorun demo.")

@@ -120,7 +120,8 @@ def _results(run: Run, job: Run) -> dict[str, str]:
 
 def _doubts(job: Run) -> Iterator[str]:
     if altering := [change for change in net_changes(job) if change.changes_results]:
-        yield f"did not run as typed, so the comparison is unfair: {'; '.join(map(change_in_words, altering))}."
+        changes = "; ".join(map(change_in_words, altering))
+        yield f"did not run as typed, which makes the comparison unfair: {changes}."
     if job.lineage and job.lineage[0].weights_from:
         yield "restarted from saved weights, so it has trained for longer than its settings say."
     if job.outcome != "succeeded" and job.metric:

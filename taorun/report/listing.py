@@ -1,12 +1,13 @@
 """`taorun runs` as a table for the terminal, and as rows for CSV and Python."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 from taorun.journal.events import Brief
 from taorun.journal.file import moment
+from taorun.plan import TRAININGS
 from taorun.report.tables import csv_text
 from taorun.report.wording import (
     duration,
@@ -18,10 +19,11 @@ from taorun.report.wording import (
     short_metric,
 )
 
-_HEADINGS = ("id", "name", "network", "outcome", "took", "batch", "started")
-_NAME, _NETWORK, _OUTCOME, _BATCH, _STARTED = 1, 2, 3, 5, 6
-_NARROWEST_NAME = 12
-_WIDEST_OUTCOME = len("cancelled")
+ALTERED = "*"  # beside a score
+_OUTCOME = "outcome and score"
+_HEADINGS = ("id", "name", "network", _OUTCOME, "took", "batch", "started")
+# In this order. The longest network's name has 24 characters.
+_MAY_BE_CUT = (("name", 24), (_OUTCOME, 28), ("name", 8), (_OUTCOME, len(_OUTCOME)))
 
 
 @dataclass(frozen=True)
@@ -74,83 +76,103 @@ def runs_csv(lines: Sequence[Line]) -> str:
 
 
 def runs_table(lines: Sequence[Line], width: int) -> str:
-    """Where room is short, the network goes first, then the start. Only then is a name cut."""
+    """Where room is short, the network goes first, then details of the outcome, then the start."""
     now = datetime.now().astimezone()
-    rows = [list(_HEADINGS), *(_cells(line, now) for line in lines)]
-    rows[0][_OUTCOME] = "outcome and score"
-    sizes = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for column in (_NETWORK, _BATCH):
-        sizes[column] *= any(row[column] for row in rows[1:])
-
-    def excess(gap: int) -> int:
-        return sum(size + gap for size in sizes if size) - gap - width
-
-    for column in (_NETWORK, _STARTED):
-        sizes[column] *= excess(1) <= 0
-    sizes[_NAME] = max(sizes[_NAME] - max(excess(1), 0), min(sizes[_NAME], _NARROWEST_NAME))
-    sizes[_OUTCOME] = max(sizes[_OUTCOME] - max(excess(1), 0), min(sizes[_OUTCOME], 2 * _WIDEST_OUTCOME))
-    gap = " " * (2 if excess(2) <= 0 else 1)
-    shown = [(column, size) for column, size in enumerate(sizes) if size]
-    return "\n".join(gap.join(_fit(row[column], size) for column, size in shown).rstrip() for row in rows)
+    rows = [_cells(line, now) for line in lines]
+    table = _Table({heading: [row.get(heading, "") for row in rows] for heading in _HEADINGS}, width)
+    table.drop_if_too_wide("network")
+    if table.excess > 0:
+        table.columns[_OUTCOME] = [_outcome_cell(line, is_terse=True) for line in lines]
+    table.drop_if_too_wide("started")
+    return table.text()
 
 
-def _cells(line: Line, now: datetime) -> list[str]:
+class _Table:
+    def __init__(self, columns: dict[str, list[str]], width: int) -> None:
+        self.columns = {heading: cells for heading, cells in columns.items() if any(cells)}
+        self._width = width
+
+    @property
+    def excess(self) -> int:
+        """By how much it is too wide, with one space between columns."""
+        return sum(self._sizes().values()) + len(self.columns) - 1 - self._width
+
+    def drop_if_too_wide(self, heading: str) -> None:
+        if self.excess > 0:
+            self.columns.pop(heading, None)
+
+    def text(self) -> str:
+        sizes, excess = self._sizes(), self.excess
+        gap = "  " if excess + len(sizes) - 1 <= 0 else " "
+        for heading, narrowest in _MAY_BE_CUT:
+            cut = max(0, min(excess, sizes[heading] - narrowest))
+            sizes[heading], excess = sizes[heading] - cut, excess - cut
+        columns = (
+            [_fit(cell, sizes[heading]) for cell in (heading, *cells)]
+            for heading, cells in self.columns.items()
+        )
+        return "\n".join(gap.join(row).rstrip() for row in zip(*columns, strict=True))
+
+    def _sizes(self) -> dict[str, int]:
+        return {heading: max(len(heading), *map(len, cells)) for heading, cells in self.columns.items()}
+
+
+def _cells(line: Line, now: datetime) -> dict[str, str]:
     brief = line.brief
     if brief.outcome == "damaged":
-        return [brief.id, "?", "", "damaged record", "", "", ""]
-    network = brief.network or ""
+        return {"id": brief.id, "name": "?", _OUTCOME: _outcome_cell(line)}
+    name, network = brief.name or brief.script, brief.network or ""
     if brief.action not in ("train", None) and not brief.script:
         network += f" {brief.action}"
-    name = brief.name or brief.script
     has_changed = brief.typed_batch not in (None, brief.effective_batch)
-    return [
-        brief.id,
-        one_line(name or network or "-"),
-        one_line(network) if name else "",
-        one_line(", ".join(_sweep_news(line, line.trials) if line.trials else _news(line))),
-        _short_duration(brief.seconds or 0),
-        f"{brief.typed_batch}->{brief.effective_batch}" if has_changed else "",
-        _short_time(moment(brief.started).astimezone(), now),
-    ]
+    return {
+        "id": brief.id,
+        "name": one_line(name or network or "-"),
+        "network": one_line(network) if name else "",
+        _OUTCOME: _outcome_cell(line),
+        "took": _short_duration(brief.seconds or 0),
+        "batch": f"{brief.typed_batch}->{brief.effective_batch}" if has_changed else "",
+        "started": _short_time(moment(brief.started).astimezone(), now),
+    }
 
 
-def _news(line: Line) -> Iterator[str]:
-    brief = line.brief
-    if brief.waiting:
-        yield "waiting for a GPU"
+def _outcome_cell(line: Line, *, is_terse: bool = False) -> str:
+    brief, alert = line.brief, line.alert and line.alert.upper()
+    if line.trials:
+        parts = [_sweep_state(brief, line.trials)]
+        parts += [short_cause(brief.kind, None)] if brief.kind and brief.score is None else []
     elif brief.outcome in ("stopped", "gave_up"):
-        step = f"{brief.unfinished_step} " if brief.unfinished_step else ""
-        cause = line.alert.upper() if line.alert else short_cause(brief.kind, brief.cause)
-        yield f"{step}{outcome(brief.outcome)}: {cause}"
+        step = f"{brief.unfinished_step} " if brief.unfinished_step and not is_terse else ""
+        return one_line(f"{step}{outcome(brief.outcome)}: {alert or short_cause(brief.kind, brief.cause)}")
     elif brief.outcome == "succeeded":
-        # A resumed step has finished, but not the script.
-        yield "partly run" if brief.script and brief.cause else outcome(brief.outcome)
-        yield from _result(line)
+        # With a reason, a resumed step has finished, but not its script.
+        parts = ["partly run" if brief.script and brief.cause else outcome(brief.outcome)]
     else:
-        epoch = f" in epoch {brief.epoch}" + f"/{brief.epochs}" * bool(brief.epochs) if brief.epoch else ""
-        yield outcome(brief.outcome) + (
-            f" in {brief.unfinished_step}" if brief.unfinished_step and not epoch else epoch
+        return _how_far(brief, is_terse=is_terse)
+    if brief.score is not None and not (alert and (is_terse or brief.score == 0)):
+        parts.append(
+            f"{short_metric(brief.metric or '')} {score(brief.score)}{ALTERED * brief.changes_results}"
         )
-        if brief.outcome == "running" and brief.expected_end:
-            yield f"{duration(seconds_between(None, brief.expected_end), rough=True)} left"
+    return one_line(", ".join([*parts, *filter(None, [alert])]))
 
 
-def _sweep_news(line: Line, trials: Tally) -> Iterator[str]:
-    brief = line.brief
-    state = "done" if brief.outcome in ("succeeded", "gave_up") else outcome(brief.outcome)
-    yield f"sweep {state}, {trials.finished}/{trials.total}"
-    if brief.kind and (brief.score is None or brief.outcome == "stopped"):
-        yield short_cause(brief.kind, None)
-    else:
-        yield from _result(line)
+def _sweep_state(brief: Brief, trials: Tally) -> str:
+    state = "" if brief.outcome in ("succeeded", "gave_up") else f"{outcome(brief.outcome)} "
+    return f"sweep {state}{trials.finished} of {trials.total}"
 
 
-def _result(line: Line) -> Iterator[str]:
-    brief = line.brief
-    if line.alert:
-        yield line.alert.upper()
-    elif brief.score is not None:
-        yield f"{short_metric(brief.metric or '')} {score(brief.score)}" + "*" * brief.changes_results
+def _how_far(brief: Brief, *, is_terse: bool) -> str:
+    """For a run that is under way, or was cut short."""
+    if brief.waiting:
+        return "waiting for a GPU"
+    text = outcome(brief.outcome)
+    if brief.unfinished_step not in (None, *TRAININGS):
+        return one_line(f"{text} in {brief.unfinished_step}")
+    if brief.epoch:
+        text += f"{' ' if is_terse else ' in epoch '}{brief.epoch}/{brief.epochs or '?'}"
+    if brief.outcome == "running" and brief.expected_end:
+        text += f", {duration(seconds_between(None, brief.expected_end), rough=True)} left"
+    return text
 
 
 def _short_duration(seconds: float) -> str:

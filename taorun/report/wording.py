@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import structs
@@ -44,7 +45,7 @@ _SHORT_METRICS = {
     "validation_accuracy": "val_acc",
     "val_accuracy": "val_acc",
 }
-_LONGEST_METRIC = 14
+_LONGEST_METRIC, _LONGEST_CAUSE = 14, 24
 
 
 def shell_line(words: Sequence[str], env: Mapping[str, str] | None = None) -> str:
@@ -92,7 +93,9 @@ def outcome(name: str) -> str:
 
 def short_cause(kind: str | None, reason: str | None) -> str:
     if kind is None:
-        return (reason or "cause unknown").partition(";")[0]
+        return textwrap.shorten(
+            (reason or "cause unknown").partition(";")[0], _LONGEST_CAUSE, placeholder="..."
+        )
     return _SHORT_CAUSES.get(kind) or re.sub(
         r"\b(gpu|dali|cuda|nccl)\b", lambda word: word[0].upper(), kind.replace("_", " ")
     )

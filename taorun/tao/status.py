@@ -146,8 +146,8 @@ class Status:
         if "metrics generated" in record.message.lower() or validation != last:
             self._last_validation = validation
             self._scores.append(score)
-        elif self._scores and self._scores[-1].epoch is None:
-            self._scores[-1] = score
+        elif score.epoch:
+            self._scores = [replace(each, epoch=each.epoch or score.epoch) for each in self._scores]
 
 
 class ActionStatus(Status):

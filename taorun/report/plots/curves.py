@@ -39,7 +39,7 @@ def plot_curves(jobs: Sequence[Run]) -> dict[str, Markup]:
 
 def _curve(place: int, job: Run, role: str) -> _Curve:
     known = [
-        ((each.epochs_trained or number, value), each.attempt)
+        ((float(each.epochs_trained or number), value), each.attempt)
         for number, each in enumerate(job.history, 1)
         if (value := getattr(each, role)) is not None
     ]
