@@ -31,11 +31,12 @@ def test_the_example(user_with):
 
     client_for(notebook, user).execute(env=user.env)
 
-    _, shell, python, _, sweep = (cell for cell in notebook.cells if cell.cell_type == "code")
+    _, shell, python, _, sweep, runs, history = (cell for cell in notebook.cells if cell.cell_type == "code")
     assert "Epoch 1/1" in shown(shell) and "finished on attempt 2" in shown(shell)
     assert "Epoch 1/1" in shown(python)
     assert python.outputs[-1].data["text/plain"].startswith("yolo_v4_tiny finished on attempt 1")
     assert sweep.outputs[-1].data["text/plain"].count("finished") == 2
+    assert shown(runs).count("succeeded") == 4 and "epochs_trained" in shown(history)
 
 
 def test_the_extension_supervises_tao_lines_as_they_stand(user_with):

@@ -49,6 +49,14 @@ class Record:
                 self.write("scored", name=name, value=value, epoch=1, higher_is_better="loss" not in name)
         return self
 
+    def epochs(self, *scores, first=1, name="mAP"):
+        """An epoch of ten steps for each score. The loss is one over its number."""
+        for epoch, value in enumerate(scores, first):
+            self.now += 60
+            self.write("epoch_ended", epoch=epoch, loss=1 / epoch, step=epoch * 10)
+            self.write("scored", name=name, value=value, epoch=epoch, higher_is_better="loss" not in name)
+        return self
+
     def fail(self, text="CUDA out of memory", **fields):
         cause = {"kind": "gpu_oom", "cause": "the GPU ran out of memory", "advice": "Lower the batch size."}
         evidence = [{"line": 212, "text": text}]

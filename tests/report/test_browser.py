@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
-from taorun.report.page import run_page, sweep_page
+from taorun.records.compared import comparison_of
+from taorun.report.page import comparison_page, run_page, sweep_page
 from tests.report.records import BATCH, HOUR, MARKUP, Record, run_full_of, sweep_of
 
 PHONE = {"viewport": {"width": 360, "height": 740}}
@@ -127,3 +130,23 @@ def test_a_week_stays_under_2_mb_and_keeps_its_peaks(visit):
         assert heights.index(max(heights)) == 100
         assert max(heights) > 40
     assert "The last 40 of 168 attempts" in page.inner_text("main")
+
+
+def test_several_runs_share_one_plot_and_their_markup_is_text(visit):
+    low = Record("a", name=MARKUP).start(spec="rate: 1").epochs(0.1, 0.2, 0.3).finish()
+    high = Record("b").start(spec=f"rate: 2\n{json.dumps(MARKUP)}: {json.dumps(MARKUP)}").epochs(0.6).fail()
+    high.start(BATCH, resumed_from="1.pth", spec=(high.folder / "1.yaml").read_text()).epochs(
+        0.7, 0.8, first=2
+    )
+    html = comparison_page(comparison_of([low.read(), high.finish().read()]))
+
+    page = visit(html)
+    assert page.locator(".headline").all_inner_texts() == ["b", "2 settings", "Not quite"]
+    below, above = (page.locator(f".wide .curve-{number} > path").first for number in (1, 2))
+    assert above.bounding_box()["y"] < below.bounding_box()["y"]
+    assert above.bounding_box()["width"] == pytest.approx(below.bounding_box()["width"], abs=2)
+    assert css(page, ".wide .curve-2 > path", "stroke") == css(page, "figcaption .run2", "color")
+    assert page.locator(".wide .retry").count() == 2
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+    assert page.locator("thead th").first.inner_text() == page.locator("tbody td").last.inner_text() == MARKUP
+    assert visit(html, **PHONE).evaluate("document.documentElement.scrollWidth") == 360
