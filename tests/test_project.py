@@ -39,6 +39,7 @@ MAY_USE = {
     "smoke": {*ONE_RUN, "supervisor"},
     "sweeps": {*ONE_RUN, "supervisor"},
     "records": {"journal", "report", "sweeps", "tao"},
+    "export": {"journal", "records", "report"},
 }
 
 

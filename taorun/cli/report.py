@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from taorun.cli import export
 from taorun.cli.common import Parser, say, write_file
 from taorun.config import Given
 from taorun.errors import UsageError
@@ -25,10 +26,13 @@ def main(words: Sequence[str], given: Given) -> int:
     parser.add_argument(
         "subject", nargs="?", metavar="RUN|SWEEP", help="an id, its start or a name (default: the newest run)"
     )
+    export.add_arguments(parser)
     parser.add_dry_run(given)
     arguments = parser.parse_args(words)
     found = find_run_or_sweep(arguments.subject)
     subject = with_model_checked(found) if isinstance(found, Run) else found
+    if export.write(arguments, [subject]):
+        return 0
     output = arguments.output or ("-" if arguments.markdown else _default_name(subject.id))
     if arguments.dry_run and output != "-":
         say(f"would write {Path(output).absolute()}")

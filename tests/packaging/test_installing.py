@@ -7,7 +7,14 @@ from tests.packaging.tools import ROOT, UV, run
 
 pytestmark = pytest.mark.packaging
 FINISHED = "finished on attempt 2"
-EXTRAS = {"notify": "apprise", "report": "matplotlib", "search": "optuna", "slurm": "submitit"}
+EXTRAS = {
+    "mlflow": "mlflow",
+    "tensorboard": "tensorboard",
+    "notify": "apprise",
+    "report": "matplotlib",
+    "search": "optuna",
+    "slurm": "submitit",
+}
 # Every library, and every way in which taorun starts a process, is at work in these.
 BRIEF_SUITE = [
     "tests/supervised/test_first_reports.py::test_out_of_memory_is_recorded_as_the_contract_says",

@@ -1,0 +1,1 @@
+"""Runs and sweeps, written for other tools. Their libraries are imported on use."""
