@@ -130,6 +130,7 @@ def _reason(error: BaseException, store: MlflowStore) -> str:
             return cause.strerror
         cause = cause.__cause__ or cause.__context__
     text = re.sub(r"//\S*@", "//", str(getattr(error, "orig", error)))
+    text = re.split("(?i). Response body: '<(?:!doctype|html)", text)[0]  # a proxy's error page
     passwords = [urlsplit(store.uri).password, *re.findall(r"(?i)(?:password|pwd|token)=([^&]+)", store.uri)]
     for password in filter(None, passwords):
         text = text.replace(password, "***").replace(unquote(password), "***")

@@ -15,6 +15,7 @@ from taorun.report.wording import one_line, plain, spelled
 _ID = "taorun.id"
 _GROUP = "taorun.group"  # the id of its sweep or script, or else its own; one search finds them all
 _WRITTEN = "taorun.written"  # the number of points, and a digest of them and the params
+_KIND = {"mlflow.experimentKind": "custom_model_development"}  # else its pages take it for a GenAI app
 _STATUSES = {
     "running": "RUNNING",
     "succeeded": "FINISHED",
@@ -48,7 +49,7 @@ def _experiment_id(client: Any) -> str:
         raise UsageError(
             f'MLflow\'s experiment "{one_line(name)}" is deleted; restore it, or set MLFLOW_EXPERIMENT_NAME'
         )
-    return str(experiment.experiment_id if experiment else client.create_experiment(name))
+    return str(experiment.experiment_id if experiment else client.create_experiment(name, tags=_KIND))
 
 
 def _runs_in_group(client: Any, experiment: str, group: str) -> dict[str, list[Any]]:

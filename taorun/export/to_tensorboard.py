@@ -70,14 +70,12 @@ def _encoded(entry: Entry) -> bytes:
 
 
 def _events(entry: Entry) -> Iterator[Any]:
-    from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+    from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.plugins.hparams.summary_v2 import hparams_pb
     from tensorboard.plugins.scalar.summary_v2 import scalar_pb
     from tensorboard.plugins.text.summary_v2 import text_pb
 
     yield Event(wall_time=entry.started, file_version="brain.Event:2")
-    # Tells an open TensorBoard to forget what it has read of this run.
-    yield Event(wall_time=entry.started, session_log=SessionLog(status=SessionLog.START))
     settings = {one_line(name): _hparam(value) for name, value in entry.settings.items()}
     settings["outcome"] = entry.facts["outcome"]
     yield Event(wall_time=entry.started, summary=hparams_pb(settings, _folder_name(entry), entry.started))
