@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from taorun.cli import export
 from taorun.cli.common import NAMING_HELP, Parser, say, write_file
 from taorun.config import Given
 from taorun.errors import UsageError
@@ -31,11 +32,13 @@ def main(words: Sequence[str], given: Given) -> int:
     parser.add_argument(
         "subjects", nargs="*", metavar="RUN|SWEEP", help=f"{NAMING_HELP}; several are compared"
     )
+    export.add_arguments(parser)
     parser.add_dry_run(given)
     arguments = parser.parse_intermixed_args(words)
     found = list(map(find_run_or_sweep, arguments.subjects or [None]))
     subjects = [with_model_checked(each) if isinstance(each, Run) else each for each in found]
-    _write_report(subjects, arguments)
+    if not export.write(arguments, subjects):
+        _write_report(subjects, arguments)
     return 0
 
 
