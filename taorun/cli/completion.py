@@ -25,6 +25,13 @@ _taorun() {
 compdef _taorun taorun""",
 }
 _TAKE_A_RUN = ("show", "compare", "logs", "cancel", "resume", "report")
+# Beyond those that the help's one line has room for.
+_MORE_FLAGS = {
+    "runs": ("--outcome", "--network", "--prune"),
+    "show": ("--best", "--csv", "--json"),
+    "report": ("--markdown", "--tensorboard", "--mlflow"),
+    "sweep": ("--csv", "--json", "--per-gpu", "--retry-failed", "--slurm"),
+}
 _NEWEST_RUNS = 50
 
 
@@ -65,8 +72,8 @@ def _candidates(before: list[str], begun: str) -> Sequence[str]:
     if before[0] in COMMANDS and begun[:1] == "-":
         usage = COMMANDS[before[0]][0]
         own = [word.strip("[]") for word in usage.split() if word.startswith("[-")]
-        return [*own, *(values_of if "OPTIONS" in usage else ()), "--help"]
-    return _arguments_of(before[0]) if before[-1] != "-o" else ()
+        return [*own, *_MORE_FLAGS.get(before[0], ()), *(values_of if "OPTIONS" in usage else ()), "--help"]
+    return _arguments_of(before[0]) if before[-1] not in ("-o", "--tensorboard", "--mlflow") else ()
 
 
 def _arguments_of(command: str) -> Sequence[str]:

@@ -17,7 +17,7 @@ def test_strict_refuses_a_missing_model_but_not_a_trainings_missing_data(desk_wi
 
 def test_a_report_tells_of_the_score_or_the_output_and_of_no_training(desk_with):
     desk = desk_with()
-    for action, answer in (("evaluate", "mAP 0.5"), ("export", "Its output is there")):
+    for action, answer in (("evaluate", "mAP = 0.5000"), ("export", "Its output is there")):
         desk.run(*desk.words(action))
         post = desk.user.run("report", "--markdown", "it").stdout.decode()
         assert f"**What came of it?** {answer}" in post and "Training" not in post

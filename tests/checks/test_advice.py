@@ -163,7 +163,7 @@ def test_a_supervised_run_gives_the_advice_that_explain_does(user_with, case_of)
     case, error = spoiled(case_of, "a mapping to another name"), "KeyError: 'vehicle'"
     advice, printed = fail_with(user_with("container"), case, error)
     assert "(line 8)" in advice and advice == advice_on(case, error)
-    assert "(line 8)" in " ".join(printed.partition("stopped after")[2].split())
+    assert "(line 8)" in " ".join(printed.partition("failed after")[2].split())
 
 
 def test_a_damaged_image_outside_the_sample_is_found_after_it_ends_the_job(user_with, case_of):

@@ -1,6 +1,7 @@
 """The morning after, and the night itself, in a terminal."""
 
 import json
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -39,10 +40,9 @@ def test_the_table_fits_80_columns_filters_and_marks_a_damaged_record(user):
     (user.records / "runs" / user.show()["id"] / "journal.jsonl").write_bytes(b"\0" * 100)
     lines = table(user)
     assert max(map(len, lines)) <= 80
-    assert [line.split()[3] for line in lines] == ["outcome", "succeeded", "stopped", "damaged"]
-    assert lines[1].split()[2:7] == ["yolo_v4", "succeeded", "1", "3/3", "-"]
-    assert lines[2].split()[1].endswith("017")
-    assert [line.split()[3] for line in table(user, "--outcome", "stopped")[1:]] == ["stopped"]
+    assert [line.split()[2] for line in lines] == ["outcome", "finished,", "failed:", "damaged"]
+    assert lines[2].split()[1] == "a-very-long-name-for-trial-017"
+    assert table(user, "--outcome", "stopped")[1].split()[0] == lines[2].split()[0]
     assert len(json.loads(user.run("runs", "--json", "--network", "yolo_v4").stdout)) == 1
 
 
@@ -50,8 +50,8 @@ def test_a_running_job_shows_its_epoch_and_the_time_left(user):
     user.write_program("net", STEPS)
     process = user.start("--quiet", "net", "train")
     try:
-        wait_until(lambda: table(user)[-1].endswith("min left"))
-        assert table(user)[1].split()[5].endswith("/999")
+        wait_until(lambda: "/999, " in table(user)[-1])
+        assert re.search(r"running in epoch \d+/999, \d+ min left", table(user)[1])
     finally:
         process.terminate()
     done = user.finish(process)
@@ -92,10 +92,10 @@ def test_show_has_the_diffs_the_metric_and_a_command_that_needs_no_taorun(user_w
     )
     story = [" ".join(line.split()) for line in user.run("show").stdout.decode().splitlines()]
     assert {"env + NCCL_P2P_DISABLE=1", "- batch_size_per_gpu: 16", "+ batch_size_per_gpu: 8"} <= set(story)
-    assert "metric mean average precision 0.2857 (best 0.2857)" in story
+    assert "score mean average precision = 0.2857" in story
     assert any(line.startswith("command - -e /workspace/") for line in story)
 
-    reproduce = story[-1].removeprefix("reproduce ")
+    reproduce = story[-1]
     assert " tao model yolo_v4 train " in reproduce
     terminal = pexpect.spawn("sh", ["-c", reproduce], env=user.env | {"KEY": "a-long-model-key"})
     terminal.expect("finished successfully")

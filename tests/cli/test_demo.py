@@ -48,7 +48,7 @@ def test_a_scenario_gets_its_diagnosis_and_remedies(taorun, name):
     assert "stand-in" in done.stderr
     if done.returncode == 0:
         assert run["verified"] and run["model"]
-        assert " 3/3 " in taorun("runs").stdout
+        assert " finished, " in taorun("runs").stdout
 
 
 def test_the_default_scenario_resumes_from_its_checkpoint(taorun):

@@ -21,8 +21,9 @@ def test_runs_are_listed_newest_first_and_found_by_name_or_prefix(user):
     ]
     assert user.show()["id"] == newest["id"]
     assert user.show("first")["id"] == user.show(first["id"][:6])["id"] == first["id"]
+    user.env["COLUMNS"] = "100"
     table = [line.split() for line in user.run("runs").stdout.decode().splitlines()]
-    assert table[2][:4] == [first["id"], "first", "yolo_v4", "succeeded"]
+    assert table[2][:4] == [first["id"], "first", "yolo_v4", "finished,"]
 
 
 def test_each_attempt_keeps_its_log_and_spec(user):

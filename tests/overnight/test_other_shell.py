@@ -60,7 +60,7 @@ def test_resume_works_from_another_folder_and_shell_but_not_without_the_key(give
 
 def test_resume_asks_for_the_key_without_showing_it(given_up):
     terminal = given_up.at_terminal(*TAORUN, "resume", "--detach")
-    terminal.expect("type KEY: ")
+    terminal.expect("type KEY again: ")
     terminal.sendline(KEY)
     status, output = finish(terminal)
     assert status == 0 and KEY.encode() not in output
@@ -69,7 +69,7 @@ def test_resume_asks_for_the_key_without_showing_it(given_up):
 
 def test_a_run_that_finished_while_the_prompt_waited_is_not_resumed_again(given_up):
     terminal = given_up.at_terminal(*TAORUN, "resume")
-    terminal.expect("type KEY: ")
+    terminal.expect("type KEY again: ")
     assert given_up.taorun("resume", env={"KEY": KEY}).returncode == 0
     terminal.sendline(KEY)
     assert finish(terminal).status == 2

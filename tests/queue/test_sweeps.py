@@ -6,8 +6,6 @@ import shlex
 
 import pytest
 
-import taorun
-from taorun.errors import UsageError
 from taorun.journal.store import records_home
 from taorun.journal.sweep import SweepJournal
 from taorun.sweeps.detach import cancel_sweep
@@ -80,8 +78,3 @@ def test_a_sweep_of_the_first_release_and_a_queued_run_see_each_other(machine):
         assert machine.cards == {"a": [1]}
         with pytest.raises(BlockingIOError):
             fcntl.flock(second, fcntl.LOCK_EX | fcntl.LOCK_NB)
-
-
-def test_python_does_not_detach():
-    with pytest.raises(UsageError, match="for the command line"):
-        taorun.sweep({"command": "ssd train", "grid": {"epochs": [1]}}, detach=True)

@@ -31,7 +31,7 @@ def test_runs_json_has_every_released_value_newest_first():
 
 
 def test_runs_lists_and_filters_them():
-    table = taorun("runs").stdout
+    table = taorun("runs --all", COLUMNS="120").stdout
     assert [name for name in RUNS if name not in table] == []
     assert [run["name"] for run in taorun_json("runs --json --outcome lost")] == ["lost"]
     assert [run["name"] for run in taorun_json("runs --json --network yolo_v4")] == ["stopped", "succeeded"]

@@ -11,8 +11,8 @@ def retried(record, *changes, **fields):
 
 
 RUNS = {
-    "clean": (lambda r: r.start().train().finish(), "good good good", "Last mAP: 0.5 (best 0.5)"),
-    "harmless change": (lambda r: retried(r, DALI), "good good good", "true → false (keeps the experiment)"),
+    "clean": (lambda r: r.start().train().finish(), "good good good", "mAP = 0.5000; its best was 0.5000"),
+    "harmless change": (lambda r: retried(r, DALI), "good good good", "true → false (same results)"),
     "smaller batch": (lambda r: retried(r, BATCH), "good care care", "16 → 8 (changes results)"),
     "started over": (lambda r: retried(r, weights_from="/w"), "good good care", "started over"),
     "zero": (lambda r: r.start().train(scores=[0.0]).finish(), "good good bad", "scored zero"),
@@ -24,7 +24,7 @@ RUNS = {
     "warned": (lambda r: r.start().train().finish(warning="stale"), "good good care", "stale"),
     "gave up": (lambda r: r.start().fail().end("gave_up", reason="no remedy"), "bad good bad", "no remedy"),
     "cancelled": (lambda r: r.start().end("cancelled"), "bad good bad", "No, it was cancelled"),
-    "lost at once": (lambda r: r, "bad good bad", "supervisor died"),
+    "lost at once": (lambda r: r, "bad good bad", "taorun was killed"),
 }
 
 

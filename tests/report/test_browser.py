@@ -108,7 +108,7 @@ def test_the_ranking_sorts_by_mouse_and_by_keyboard(visit):
     page.keyboard.press("Space")
     assert column(page, 5) == "vgg resnet101 resnet18 darknet"
     assert page.locator("[aria-sort=descending]").all_inner_texts() == ["arch"]
-    for expected in ("-0.2 0.65 0.71 -", "0.71 0.65 -0.2 -"):
+    for expected in ("-0.2000 0.6500 0.7100 -", "0.7100 0.6500 -0.2000 -"):
         page.get_by_role("button", name="mAP").click()
         assert column(page, 3) == expected
 

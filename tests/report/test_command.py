@@ -50,7 +50,7 @@ def test_only_a_report_or_a_named_file_is_overwritten(tmp_path):
     assert "is not a taorun report" in refused.stderr
     assert report("-o", path, cwd=tmp_path).returncode == 0
     assert report(cwd=tmp_path).returncode == 0
-    assert "supervisor died" in path.read_text(encoding="utf-8")
+    assert "taorun was killed" in path.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

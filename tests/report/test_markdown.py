@@ -23,7 +23,7 @@ def test_markup_in_a_run_stays_text():
 def test_markup_in_a_sweep_stays_in_its_cell():
     post = sweep_post(sweep_of((7, {"arch": MARKUP}, 0.5)))
     cells = [token.content for token in inline(post) if token.type == "code_inline"]
-    assert cells[-5:] == ["1", "7", MARKUP, "0.5", "finished"]
+    assert cells[-5:] == ["1", "7", MARKUP, "0.5000", "finished"]
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def test_a_step_is_found_in(desk_with, form):
     done = desk.taorun(write_script(desk, form.format(train(desk, epochs=1))))
     assert (done.returncode, batches(desk)) == (0, [16, 8]), done.stderr
     assert [outcomes(run) for run in desk.runs()] == [[("yolo_v4", "train", "succeeded")]]
-    assert (desk.stage.home / "seen").exists() and "past taorun" not in done.stderr
+    assert (desk.stage.home / "seen").exists() and "unsupervised" not in done.stderr
 
 
 def test_steps_side_by_side_get_numbers_of_their_own(desk_with):
@@ -150,7 +150,7 @@ def test_a_training_that_gets_past_the_shims_is_named(desk_with):
     desk = desk_with("container")
     line, gate = train(desk), desk.gate()
     process = desk.start(write_script(desk, f"{desk.stage.layout.networks}/{line}"))
-    desk.wait_for_record("`yolo_v4 train` past taorun")
+    desk.wait_for_record("`yolo_v4 train` unsupervised")
     gate.touch()
     assert process.wait(30) == 0
 

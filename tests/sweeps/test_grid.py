@@ -98,7 +98,7 @@ def test_a_trial_that_only_went_on_from_its_checkpoint_is_not_marked(user_with):
     assert sweep(user, path)[0].returncode == 3
     user.stage.set_machine(replace(user.stage.machine, max_batch=None))
 
-    [trial] = sweep(user, path)[1]["trials"]
+    [trial] = sweep(user, "--retry-failed", path)[1]["trials"]
 
     assert (trial["outcome"], trial["changes_results"], trial["changes"]) == ("succeeded", False, [])
 
@@ -118,7 +118,7 @@ def test_a_cause_that_every_trial_would_meet_ends_the_sweep(user_with):
 
     assert (ended.returncode, ranking["outcome"]) == (1, "stopped")
     assert by_number(ranking, "outcome") == ["stopped", "pending", "pending"]
-    assert "driver" in ended.stderr.rpartition("sweep stopped")[2]
+    assert "driver" in ended.stderr.partition("sweep ended early")[2]
 
 
 def test_a_grown_grid_runs_only_its_new_trials(user_with):
