@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import msgspec
-import structlog
 
 from taorun.errors import UsageError
 from taorun.files import make_private_folder, take_lock
@@ -29,7 +28,6 @@ _NEVER_MASKED = frozenset(
         *("metric", "metric_name", "keys", "stamp", "stamps", "found"),
     }
 )
-_render = structlog.processors.JSONRenderer(sort_keys=True)
 
 
 class DamagedRecordError(UsageError):
@@ -92,7 +90,9 @@ def read_events(folder: Path, kinds: Any, subject: str) -> Iterator[Any]:
 
 
 def _line(event: Event) -> bytes:
-    return str(_render(None, "", msgspec.to_builtins(event))).encode()
+    from structlog.processors import JSONRenderer  # a command that only reads would pay for it
+
+    return str(JSONRenderer(sort_keys=True)(None, "", msgspec.to_builtins(event))).encode()
 
 
 class JournalFile:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from taorun.journal.events import Brief
@@ -22,6 +22,7 @@ from taorun.report.wording import (
 ALTERED = "*"  # beside a score
 _OUTCOME = "outcome and score"
 _HEADINGS = ("id", "name", "network", _OUTCOME, "took", "batch", "started")
+_MOST_DAYS = 330  # that a date can do without its year
 # In this order. The longest network's name has 24 characters.
 _MAY_BE_CUT = (("name", 24), (_OUTCOME, 28), ("name", 8), (_OUTCOME, len(_OUTCOME)))
 
@@ -132,7 +133,7 @@ def _cells(line: Line, now: datetime) -> dict[str, str]:
         _OUTCOME: _outcome_cell(line),
         "took": _short_duration(brief.seconds or 0),
         "batch": f"{brief.typed_batch}->{brief.effective_batch}" if has_changed else "",
-        "started": _short_time(moment(brief.started).astimezone(), now),
+        "started": _short_time(moment(brief.started), now),
     }
 
 
@@ -181,10 +182,8 @@ def _short_duration(seconds: float) -> str:
 
 
 def _short_time(time: datetime, now: datetime) -> str:
-    age = now - time
-    return (
-        f"{time:%H:%M}" if age < timedelta(days=1) else f"{time:%b %d}" if age.days < 330 else f"{time:%Y-%m}"
-    )
+    days = (now - time).days
+    return time.astimezone().strftime("%H:%M" if days < 1 else "%b %d" if days < _MOST_DAYS else "%Y-%m")
 
 
 def _fit(text: str, width: int) -> str:

@@ -80,7 +80,7 @@ def plain(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return re.sub(r"[\n\t]", " ", plain(text))
+    return text if text.isprintable() else re.sub(r"[\n\t]", " ", plain(text))
 
 
 def local_time(time: str | None) -> str:

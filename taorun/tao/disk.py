@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import stat
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ class Entry:
     @property
     def stamp(self) -> str:
         """Tells this writing of the file from any other. Times are only ever compared for equality."""
-        facts = f"{PurePosixPath(self.name).name}/{self.size}/{self.written_ns}"
+        facts = f"{self.name.rpartition('/')[2]}/{self.size}/{self.written_ns}"
         return hashlib.sha256(os.fsencode(facts)).hexdigest()[:12]
 
 
@@ -76,6 +77,10 @@ class Disk:
 
 
 def stamp_of(path: str) -> str | None:
+    """The stamp of what is at a path, or None. A plain file takes one call: a list asks for thousands."""
+    with suppress(OSError):
+        if stat.S_ISREG((found := os.lstat(path)).st_mode):
+            return Entry(path, found.st_size, found.st_mtime_ns).stamp
     entry = describe(Path(path).parent, Path(path).name)
     return entry.stamp if entry else None
 

@@ -45,7 +45,7 @@ def test_the_score_and_the_expected_end():
     assert status_text(Status((), (job,), (), ()), width=60).splitlines() == [
         "running",
         "  91bc  dino  val_mAP 0.3800, last step 5 min ago, ends",
-        f"              {end.astimezone():%H:%M}",
+        f"              about {end.astimezone():%H:%M}",
     ]
 
 

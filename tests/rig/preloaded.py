@@ -12,7 +12,7 @@ from pathlib import Path
 # A process reads these only as it starts.
 _READ_AT_START = ("LD_", "PYTHON", "LC_", "LANG", "TZ")
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["__main__", __name__, "taorun.cli"])
+_FORKS.set_forkserver_preload(["__main__", __name__, "taorun.cli", "structlog"])
 START_VARIABLES = {name: value for name, value in os.environ.items() if name.startswith(_READ_AT_START)}
 
 
