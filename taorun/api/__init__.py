@@ -24,7 +24,7 @@ from taorun.report.summary import summary
 from taorun.report.tables import ranking_table
 from taorun.scripts.channel import enclosing_script
 from taorun.scripts.detach import supervise_detached
-from taorun.scripts.dispatch import dispatch, new_request, runs_script
+from taorun.scripts.dispatch import dispatch, new_request
 from taorun.supervisor.explanation import with_spec
 from taorun.supervisor.notifier import notification_for
 from taorun.supervisor.request import RunRequest
@@ -165,7 +165,7 @@ def _detach_sweep(definition: Definition, options: Options, placement: Placement
 
 def _request(asked: RunRequest, given: Given) -> RunRequest:
     request = replace(new_request(asked.words, given), id=asked.id)
-    if not (runs_script(request) or request.command.is_job):
+    if not (request.runs_script or request.command.is_job):
         raise UsageError("taorun.run is for TAO's jobs and for scripts; give NET ACTION ...")
     return request
 

@@ -15,7 +15,7 @@ from taorun.runtime.command import read_layers, this_host
 from taorun.runtime.host_script import script_argv
 from taorun.scripts.channel import Ended, enclosing_script
 from taorun.scripts.detach import supervise_detached, supervise_in_child
-from taorun.scripts.dispatch import dispatch, new_request, runs_script
+from taorun.scripts.dispatch import dispatch, new_request
 from taorun.scripts.membership import as_part_of
 from taorun.scripts.secrets import script_secrets
 from taorun.supervisor.once import run_once
@@ -33,7 +33,7 @@ def main(words: Sequence[str], given: Given, *, is_complete: bool = False) -> in
 
 def _run(words: Sequence[str], given: Given, *, is_complete: bool) -> int:
     request = new_request(words, given, is_complete=is_complete)
-    if runs_script(request):
+    if request.runs_script:
         if not given and (parent := enclosing_script()):  # its steps are that script's
             become(script_argv(words), parent.environment())
         return supervise(request)
@@ -49,7 +49,7 @@ def _run(words: Sequence[str], given: Given, *, is_complete: bool) -> int:
 def supervise(request: RunRequest) -> int:
     """Supervises a job or a script, here or in the background, and returns taorun's exit status."""
     if request.options.dry_run:
-        print(_describe_script(request) if runs_script(request) else dry_run.describe(request))
+        print(_describe_script(request) if request.runs_script else dry_run.describe(request))
         return 0
     if request.options.detach:
         for note in supervise_detached(request):

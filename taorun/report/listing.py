@@ -131,7 +131,7 @@ def _cells(line: Line, now: datetime) -> dict[str, str]:
         "name": one_line(name or network or "-"),
         "network": one_line(network) if name else "",
         _OUTCOME: _outcome_cell(line),
-        "took": _short_duration(brief.seconds or 0),
+        "took": _short_duration(brief.seconds) if brief.seconds else "",
         "batch": f"{brief.typed_batch}->{brief.effective_batch}" if has_changed else "",
         "started": _short_time(moment(brief.started), now),
     }
@@ -158,8 +158,8 @@ def _outcome_cell(line: Line, *, is_terse: bool = False) -> str:
 
 
 def _sweep_state(brief: Brief, trials: Tally) -> str:
-    state = "" if brief.outcome in ("succeeded", "gave_up") else f"{outcome(brief.outcome)} "
-    return f"sweep {state}{trials.finished} of {trials.total}"
+    state = "" if brief.outcome in ("succeeded", "gave_up") else f" {outcome(brief.outcome)}"
+    return f"sweep{state}: {trials.finished}/{trials.total} done"
 
 
 def _how_far(brief: Brief, *, is_terse: bool) -> str:

@@ -7,7 +7,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from taorun.findings import size_text
-from taorun.report.wording import counted, duration, local_time, plain, score, seconds_between
+from taorun.report.wording import counted, duration, local_time, plain, score, seconds_between, short_metric
 
 _DAY = 86400
 _NARROWEST = 30  # that the last column may get before it takes lines of its own
@@ -138,7 +138,7 @@ def _progress(job: JobStatus) -> Iterator[str]:
     if job.loss is not None:
         yield f"loss {score(job.loss)}"
     if job.metric:
-        yield f"{job.metric.name} {score(job.metric.last)}"
+        yield f"{short_metric(job.metric.name)} {score(job.metric.last)}"
     if job.last_step:
         yield f"last step {duration(seconds_between(job.last_step, None))} ago"
     else:

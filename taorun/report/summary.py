@@ -1,7 +1,9 @@
 """A run in words, for someone just awake: the verdict, the evidence, the changes, the next step."""
 
+import os
 import textwrap
 from collections.abc import Iterator
+from contextlib import suppress
 
 from taorun.journal.events import Change, GpuUse
 from taorun.journal.state import Attempt, Run
@@ -25,7 +27,7 @@ from taorun.report.wording import (
     unscored_model,
 )
 
-_WIDTH = 100
+_NARROWEST, _WIDEST = 60, 100
 _MARGIN = 13
 _MOST_ATTEMPTS, _MOST_FINDINGS, _MOST_STEPS = 8, 5, 40
 _NOT_AS_TYPED = "Its results may differ from those of your own settings."
@@ -288,7 +290,10 @@ def _gpu(gpu: GpuUse) -> str:
 
 
 def _wrapped(text: str) -> str:
-    return textwrap.fill(text, _WIDTH - _MARGIN, break_long_words=False, break_on_hyphens=False)
+    width = _WIDEST
+    with suppress(OSError):  # of standard error, which is the terminal also beside a pipe
+        width = min(max(os.get_terminal_size(2).columns or _WIDEST, _NARROWEST), _WIDEST)
+    return textwrap.fill(text, width - _MARGIN, break_long_words=False, break_on_hyphens=False)
 
 
 def lay_out(rows: list[Row]) -> Iterator[str]:

@@ -17,7 +17,7 @@ from taorun.journal.events import (
     Waited,
 )
 from taorun.journal.writer import Journal
-from taorun.scripts.dispatch import dispatch, runs_script
+from taorun.scripts.dispatch import dispatch
 from taorun.supervisor.background import messages_of, run_in_child
 from taorun.supervisor.request import RunRequest
 from taorun.supervisor.start_checks import PATIENCE
@@ -28,7 +28,7 @@ _UNCHECKED = "the checks are still reading the data; taorun show will have their
 def supervise_detached(request: RunRequest) -> list[str]:
     """Returns what taorun has said once the job is starting, and checked. A refusal is raised here."""
     deadline, events = time.monotonic() + PATIENCE, []
-    is_script = runs_script(request) or request.script_id is not None
+    is_script = request.runs_script or request.script_id is not None
     with closing(Worker(partial(_supervise_and_report_start, request), detached=True)) as worker:
         while True:
             has_ended = worker.has_ended

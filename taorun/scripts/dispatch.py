@@ -6,7 +6,6 @@ from dataclasses import replace
 from taorun.config import Given, resolve_options
 from taorun.journal.state import Run
 from taorun.journal.writer import Listener
-from taorun.runtime.host_script import is_script
 from taorun.scripts.channel import enclosing_script
 from taorun.scripts.finished import FinishedJob
 from taorun.scripts.resume import resume_step
@@ -20,19 +19,15 @@ def new_request(words: Sequence[str], given: Given, *, is_complete: bool = False
     """The request for these words and options. Inside a script, a job also gets the script's options."""
     parent = enclosing_script()
     request = RunRequest(tuple(words), resolve_options(given), is_complete=is_complete)
-    if parent is None or runs_script(request) or "detach" in given:
+    if parent is None or request.runs_script or "detach" in given:
         return request
     return replace(request, options=step_options(parent, given, trains=request.command.trains))
-
-
-def runs_script(request: RunRequest) -> bool:
-    return not (request.is_resumed or request.is_complete) and is_script(request.words)
 
 
 def dispatch(request: RunRequest, listeners: Sequence[Listener] = ()) -> Run:
     """Supervises a script or a job to its end, and returns its record."""
     parent = enclosing_script()
-    if runs_script(request):
+    if request.runs_script:
         return supervise_script(request, listeners)
     if request.script_id:
         return resume_step(request.script_id, request, listeners)

@@ -12,8 +12,8 @@ from msgspec import structs
 
 from taorun.config import Given, read_environment, resolve_options
 from taorun.errors import UsageError
-from taorun.files import make_private_folder, working_folder
-from taorun.journal.events import AttemptStarted, Noted, Origin, RunEnded, RunEvent, RunStarted
+from taorun.files import make_private_folder
+from taorun.journal.events import AttemptStarted, Noted, RunEnded, RunEvent, RunStarted
 from taorun.journal.state import Run
 from taorun.journal.steps import step_id, step_number
 from taorun.journal.store import Store
@@ -27,8 +27,7 @@ from taorun.scripts.membership import as_part_of
 from taorun.scripts.models import with_finished_models
 from taorun.supervisor.loop import supervise
 from taorun.supervisor.request import RunRequest
-from taorun.supervisor.resume import runtime_variables
-from taorun.supervisor.start import this_supervisor
+from taorun.supervisor.start import origin_of
 
 # These are about the script as a whole.
 _NOT_INHERITED: Given = {
@@ -119,10 +118,8 @@ def _new_id(store: Store, parent: Parent) -> str:
 
 def _record_unstarted(request: RunRequest, ending: RunEnded, listeners: Sequence[Listener] = ()) -> Run:
     command, masker = read_layers(request.words, this_host()), request.masker
-    checks = masker.checks(request.id)
-    origin = Origin(**this_supervisor(request), cwd=working_folder(), env=runtime_variables(), checks=checks)
     with closing(Journal(Store().folder(request.id), masker, listeners=listeners)) as journal:
-        name = request.options.name
+        name, origin = request.options.name, origin_of(request)
         journal.record(RunStarted(request.id, name, command.network, command.argv, origin, command.action))
         journal.record(ending)
         return journal.recorded

@@ -11,6 +11,7 @@ from taorun.journal.steps import split_step_id
 from taorun.masking import Masker, Secret
 from taorun.options import Options
 from taorun.runtime.command import Command, parse_command
+from taorun.runtime.host_script import is_script
 from taorun.tao.assignments import assign
 from taorun.tao.job import Job
 from taorun.tao.raw_data import with_raw_data
@@ -45,6 +46,10 @@ class RunRequest:
     def script_id(self) -> str | None:
         """The id of the script that it is a step of. That run is live while its journal is locked."""
         return step[0] if (step := split_step_id(self.id)) else None
+
+    @cached_property
+    def runs_script(self) -> bool:
+        return not (self.is_resumed or self.is_complete) and is_script(self.words)
 
     @cached_property
     def command(self) -> Command:

@@ -7,6 +7,8 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
+from msgspec import structs
+
 from taorun.config import options_to_record
 from taorun.doctor.checks import quick_findings
 from taorun.errors import UsageError
@@ -89,13 +91,7 @@ def _checks_of(request: RunRequest) -> Iterator[tuple[ContentChecks | None, list
 
 def _record_started(context: Context) -> None:
     request = context.request
-    origin = Origin(
-        **this_supervisor(request),
-        cwd=working_folder(),
-        env=runtime_variables(),
-        checks=request.masker.checks(request.id),
-        engine=request.command.info.engine,
-    )
+    origin = structs.replace(origin_of(request), engine=request.command.info.engine)
     name, job = request.options.name, context.job
     context.journal.record(
         RunStarted(request.id, name, job.network.name, request.command.argv, origin, job.action)
@@ -107,6 +103,11 @@ def _record_resumed(context: Context) -> None:
     # An attempt that finished stays in view, so that the run only has to be closed.
     earlier = sum(attempt.outcome != "succeeded" for attempt in context.run.attempts)
     context.journal.record(RunResumed(Supervisor(**this_supervisor(context.request), resumed_after=earlier)))
+
+
+def origin_of(request: RunRequest) -> Origin:
+    checks = request.masker.checks(request.id)
+    return Origin(**this_supervisor(request), cwd=working_folder(), env=runtime_variables(), checks=checks)
 
 
 def this_supervisor(request: RunRequest) -> dict[str, Any]:

@@ -116,13 +116,13 @@ def test_a_sweep_and_a_script_are_a_line_each(user_with):
 
     assert list(table()) == ["id", ranking["id"]]
     best, failed = ranking["trials"]
-    assert f"sweep 1 of 2, mAP {best['metric']:#.4g}" in table()[ranking["id"]]
+    assert f"sweep: 1/2 done, mAP {best['metric']:#.4g}" in table()[ranking["id"]]
     _, script, *others = table("--all").items()
     assert script[1].startswith("flow.sh") and "evaluate failed: missing file" in script[1]
     assert {best["run"], failed["run"], ranking["id"]} == dict(others).keys()
     assert len(json.loads(user.run("runs", "--json").stdout)) == 2
 
     assert user.run("resume", "--set", "learning_rate=0.001", failed["run"]).returncode == 0
-    assert "sweep 2 of 2" in table()[ranking["id"]]
+    assert "sweep: 2/2 done" in table()[ranking["id"]]
     user.run("runs", "--prune", "0")
     assert user.run("runs").stdout.startswith(b"No runs yet")
