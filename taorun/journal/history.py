@@ -22,32 +22,31 @@ class Epoch:
 
 @dataclass(frozen=True)
 class _Curve:
-    epochs: list[Epoch]
+    epochs: dict[int, Epoch]  # by `epochs_trained`
     offset: int = 0  # the epochs that were trained before its schedule began
+
+    def up_to(self, epoch: int) -> dict[int, Epoch]:
+        return {place: each for place, each in self.epochs.items() if place <= self.offset + epoch}
+
+    def continued(self, more: dict[int, Epoch]) -> "_Curve":
+        epochs = dict(self.epochs)
+        for number, each in more.items():
+            place = self.offset + number
+            # Resumed at an epoch's end, a network may show that epoch once more, without its score.
+            if each.score is not None or epochs.get(place, each).score is None:
+                epochs[place] = replace(each, epochs_trained=place)
+        return _Curve(epochs, self.offset)
 
 
 def history_of(attempts: Sequence["Attempt"]) -> list[Epoch]:
     """The epochs that led to the last attempt's weights. Of one that was trained twice, the later counts."""
     metric = next((each.scores[-1].metric for each in reversed(attempts) if each.scores), None)
-    curves: list[_Curve] = []  # one for each attempt
+    curves = [_Curve({})]  # then one as each attempt left it
     for index, attempt in enumerate(attempts):
-        before, saved = _starting_point(attempts[:index], attempt, curves)
-        kept = [each for each in before.epochs if (each.epochs_trained or 0) <= before.offset + saved]
-        offset = before.offset + saved * bool(attempt.weights_from)
-        own = (
-            replace(each, epochs_trained=offset + number)
-            for number, each in epochs_of(attempt, metric).items()
-        )
-        by_place = {each.epochs_trained or 0: each for each in kept}
-        for each in own:
-            # Resumed at an epoch's end, a network may show that epoch once more, without its score.
-            known = by_place.get(each.epochs_trained or 0, each)
-            by_place[each.epochs_trained or 0] = (
-                known if each.score is None and known.score is not None else each
-            )
-        curves.append(_Curve([by_place[place] for place in sorted(by_place)], offset))
-    if curves and curves[-1].epochs:
-        return curves[-1].epochs
+        start = _curve_at_start(attempt, attempts[:index], curves[1:])
+        curves.append(start.continued(epochs_of(attempt, metric)))
+    if epochs := curves[-1].epochs:
+        return [epochs[place] for place in sorted(epochs)]
     return [
         Epoch(None, None, attempt.number, each.time, score=each.value)
         for attempt in attempts
@@ -76,16 +75,13 @@ def epoch_at(attempts: Sequence["Attempt"], folder: str, step: int) -> int | Non
     return next((end.epoch for each in there for end in each.epoch_ends if end.step == step), None)
 
 
-def _starting_point(
-    earlier: Sequence["Attempt"], attempt: "Attempt", curves: list[_Curve]
-) -> tuple[_Curve, int]:
-    """The curve of the attempt that saved this one's checkpoint, and that checkpoint's epoch."""
+def _curve_at_start(attempt: "Attempt", earlier: Sequence["Attempt"], curves: Sequence[_Curve]) -> _Curve:
+    """The curve up to the checkpoint that an attempt started from, as the attempt that saved it had it."""
     if not (earlier and (attempt.resumed_from or attempt.weights_from)):
-        return _Curve([]), 0
+        return _Curve({})
     checkpoint = attempt.setup.start_point.checkpoint or Checkpoint("", "", 0)
-    writers = (
-        curve for each, curve in zip(earlier, curves, strict=True) if checkpoint.stamp in (each.wrote or ())
-    )
-    curve = next(writers, curves[-1])
-    last = (curve.epochs[-1].epoch or 0) if curve.epochs else 0
-    return curve, checkpoint.epoch or epoch_at(earlier, checkpoint.folder, checkpoint.step) or last
+    writer = next((index for index, each in enumerate(earlier) if checkpoint.stamp in (each.wrote or ())), -1)
+    curve = curves[writer]
+    reached = max(curve.epochs, default=curve.offset) - curve.offset
+    saved = checkpoint.epoch or epoch_at(earlier, checkpoint.folder, checkpoint.step) or reached
+    return _Curve(curve.up_to(saved), curve.offset + (saved if attempt.weights_from else 0))

@@ -191,6 +191,7 @@ class SweepJournal:
 
     def _read(self) -> None:
         self.started: str | None = None
+        self.last_trained: str | None = None  # the last start at which a trial ran
         self.definition = SweepStarted("", ())  # the latest
         self.ending: SweepEnded | None = None
         self.known: dict[str, Trial] = {}  # all that it ever held
@@ -222,5 +223,6 @@ class SweepJournal:
             case TrialEnded():
                 self.results[event.id], self.settled[event.id] = event.result, event.time
                 self.jobs.pop(event.id, None)
+                self.last_trained = self.definition.time
             case SweepEnded():
                 self.ending = event

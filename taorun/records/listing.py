@@ -57,7 +57,7 @@ def _sweep_line(journal: SweepJournal, trials: Collection[Brief], recorded: Mapp
     brief = Brief(
         sweep.id,
         sweep.outcome,
-        journal.definition.time,
+        (journal.ending and journal.last_trained) or journal.definition.time,
         sweep.name,
         next((trial.network for trial in trials), None),
         attempts=sum(trial.attempts for trial in trials),

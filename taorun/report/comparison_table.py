@@ -18,13 +18,15 @@ def comparison_table(comparison: Comparison, width: int) -> str:
     short = {name: row for name, row in settings.items() if name not in long}
     sizes = [max(map(len, column)) + 2 for column in zip(*head.values(), *short.values(), strict=True)]
     parts = [
-        "\n".join(_lines(rows, places, sizes)) for places in _blocks(sizes, width) for rows in (head, short)
+        "\n".join(_lines(rows, places, sizes, width))
+        for places in _blocks(sizes, width)
+        for rows in (head, short)
     ]
     for name, row in long.items():
         lines = (
             f"  {label:<{max(map(len, labels))}}  {value}" for label, value in zip(labels, row, strict=True)
         )
-        parts.append("\n".join([one_line(name), *lines]))
+        parts.append("\n".join([_end_of(name, width), *lines]))
     notes = [] if settings else ["No setting differs."]
     if comparison.has_chosen_values:
         notes.append(f"{BY_TAORUN} changed by taorun")
@@ -33,6 +35,12 @@ def comparison_table(comparison: Comparison, width: int) -> str:
         width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
     return plain("\n\n".join(filter(None, [*parts, "\n".join(map(wrapper.fill, notes))])))
+
+
+def _end_of(setting: str, width: int) -> str:
+    """A path in a spec, less its first blocks where it is too long."""
+    name = one_line(setting)
+    return name if len(name) <= width else f"...{name[3 - width :].partition('.')[2] or name[3 - width :]}"
 
 
 def _blocks(sizes: Sequence[int], width: int) -> Iterator[list[int]]:
@@ -46,9 +54,11 @@ def _blocks(sizes: Sequence[int], width: int) -> Iterator[list[int]]:
     yield block
 
 
-def _lines(rows: Mapping[str, Sequence[str]], places: list[int], sizes: Sequence[int]) -> Iterator[str]:
+def _lines(
+    rows: Mapping[str, Sequence[str]], places: list[int], sizes: Sequence[int], width: int
+) -> Iterator[str]:
     for name, row in rows.items():
-        if len(name) > _MARGIN - 2:  # whole, so that it can be given to --set
-            yield one_line(name)
+        if len(name) > _MARGIN - 2:
+            yield _end_of(name, width)
         lead = name if len(name) <= _MARGIN - 2 else ""
         yield (lead.ljust(_MARGIN) + "".join(row[place].ljust(sizes[place]) for place in places)).rstrip()

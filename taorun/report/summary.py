@@ -271,7 +271,7 @@ def _closing_rows(run: Run) -> Iterator[Row]:
 
 
 def _best_rows(run: Run) -> Iterator[Row]:
-    if run.best_model and run.best_model_score is not None:
+    if run.best_model and run.best_model_score:
         is_the_model = run.best_model == run.model
         which = f"epoch {run.best_model_epoch}, " if run.best_model_epoch else ""
         yield (

@@ -22,6 +22,8 @@ def sweep_details(sweep: Ranking) -> str:
         ("started", local_time(sweep.started)),
     ]
     if best := next((trial for trial in sweep.trials if trial.rank == 1), None):
+        is_zero = sweep.higher_is_better and best.metric == 0
+        verdict += " WARNING: even the best scored zero." if is_zero else ""
         rows += [("ranked by", f"{sweep.metric}, {'highest' if sweep.higher_is_better else 'lowest'} first")]
         rows += [("model", f"{best.model} (trial {best.number})")] if best.model else []
     rows += [("more", f"taorun compare {sweep.id}, or taorun show RUN")]

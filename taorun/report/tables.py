@@ -11,7 +11,16 @@ from typing import Any
 from taorun.journal.history import Epoch
 from taorun.journal.state import Run
 from taorun.journal.sweep import RankedTrial, Ranking, TrialResult
-from taorun.report.wording import change_in_words, one_line, outcome, plain, score, spelled
+from taorun.report.wording import (
+    change_in_words,
+    one_line,
+    outcome,
+    plain,
+    score,
+    short_cause,
+    short_metric,
+    spelled,
+)
 
 # A spreadsheet would run such text as a formula, or turn it into a number, a date or a truth value.
 _NOT_TAKEN_AS_TEXT = re.compile(
@@ -23,7 +32,9 @@ _OWN_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}\.\d{6}Z")
 
 def ranking_table(sweep: Ranking) -> str:
     keys, trials = sweep.keys, sweep.trials
-    rows: list[list[object]] = [["rank", "trial", *_short(keys), sweep.metric or "metric", "outcome", "run"]]
+    rows: list[list[object]] = [
+        ["rank", "trial", *_short(keys), short_metric(sweep.metric or "score"), "outcome", "run"]
+    ]
     for trial in trials:
         result = "" if trial.metric is None else score(trial.metric) + "*" * trial.changes_results
         values = [spelled(trial.values.get(key, "")) for key in keys]
@@ -33,7 +44,7 @@ def ranking_table(sweep: Ranking) -> str:
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
     notes = [f"* trial {each.number}: {changes_text(each)}" for each in trials if each.changes_results]
     if notes:
-        lines += ["", "* changes that alter results, beyond the swept values:", *map(plain, notes)]
+        lines += ["", "* not trained as typed:", *map(plain, notes)]
     return "\n".join(lines)
 
 
@@ -58,8 +69,8 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
 
 
 def outcome_text(trial: TrialResult) -> str:
-    has_kind = trial.kind and trial.outcome != "pruned"
-    return outcome(trial.outcome) + (f" ({trial.kind})" if has_kind else "")
+    has_cause = trial.kind and trial.outcome in ("stopped", "gave_up")
+    return outcome(trial.outcome) + (f": {short_cause(trial.kind, None)}" if has_cause else "")
 
 
 def values_text(values: Mapping[str, Any]) -> str:

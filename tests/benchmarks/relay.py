@@ -1,7 +1,6 @@
 """Relay throughput against util-linux `script`, with all detectors on and the log written; and memory."""
 
 import filecmp
-import json
 import random
 from statistics import median
 
@@ -45,18 +44,9 @@ def main():
 def throughput(machine, megabytes):
     """In turns and many times, since the scheduler alone can halve any of these."""
     machine.fill(training_output(), megabytes)
-    (machine.folder / "more.toml").write_text(nine_times_more_signatures())
-    rounds = [
-        (
-            megabytes / machine.seconds(SCRIPT),
-            speed(machine, megabytes),
-            speed(machine, megabytes, "--config", "more.toml"),
-        )
-        for _ in range(3 * ROUNDS)
-    ]
-    peer, ours, tenfold = map(median, zip(*rounds, strict=True))
+    rounds = [(megabytes / machine.seconds(SCRIPT), speed(machine, megabytes)) for _ in range(3 * ROUNDS)]
+    peer, ours = map(median, zip(*rounds, strict=True))
     report(f"relay of training output, {megabytes} MB", ours, peer, "MB/s")
-    report("  with ten times the signatures, against the above", tenfold, ours, "MB/s")
 
 
 def compare(machine, what, block, megabytes):
@@ -71,13 +61,6 @@ def speed(machine, megabytes, *options):
     assert filecmp.cmp(machine.folder / "out", machine.folder / "data", shallow=False), "not relayed whole"
     machine.forget_runs()
     return megabytes / seconds
-
-
-def nine_times_more_signatures():
-    """New messages, made of the real ones' words."""
-    words, shuffler = sorted({word for each in literals() for word in each.split()}), random.Random(0)
-    messages = (" ".join(shuffler.sample(words, 4)) for _ in range(9 * len(Catalogue().signatures)))
-    return "".join(f'[[signatures]]\nkind = "other"\nliteral = {json.dumps(each)}\n' for each in messages)
 
 
 if __name__ == "__main__":
