@@ -90,7 +90,8 @@ def _check_input(job: Job, info: RuntimeInfo, wanted: Input, check: str) -> Find
                 check, "unknown", f"{subject} is not there yet", "make sure that the script creates it"
             )
         case Presence.MISSING:
-            on_host = f": the host has no {job.to_host(path)}" if job.site.in_container else ""
+            has_two_names = job.site.in_container and str(job.to_host(path)) != path
+            on_host = f": the host has no {job.to_host(path)}" if has_two_names else ""
             meant = nearest_path(job.site, path)
             fix = f"did you mean {meant}?" if meant else "correct the path, or create what is missing"
             return Finding(check, "error", f"{subject} is not there{on_host}", fix)

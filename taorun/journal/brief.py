@@ -34,7 +34,7 @@ def brief_of(run: Run) -> Brief:
         script=_script_name(run) if run.is_script else None,
         unfinished_step=unfinished.action if unfinished else None,
         ended=run.ended,
-        seconds=seconds_covered(_span(each) for job in run.steps or [run] for each in job.attempts),
+        seconds=seconds_taken(run),
         waiting=run.waiting,
         kind=failure.kind if has_failed else None,
         cause=failure.cause if has_failed else run.reason,
@@ -51,6 +51,11 @@ def brief_of(run: Run) -> Brief:
         best_model=run.best_model,
         best_model_score=run.best_model_score,
     )
+
+
+def seconds_taken(run: Run) -> float:
+    """The time in which its jobs ran: without a wait in the queue, or the days before a resume."""
+    return seconds_covered(_span(each) for job in run.steps or [run] for each in job.attempts)
 
 
 def seconds_covered(spans: Iterable[tuple[float, float]]) -> float:

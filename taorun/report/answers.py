@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from taorun.journal.brief import seconds_taken
 from taorun.journal.state import Run
 from taorun.journal.steps import main_step, step_number
 from taorun.journal.sweep import Ranking
@@ -77,7 +78,7 @@ def _did_it_finish(run: Run) -> Answer:
         return Answer(
             FINISHED, "good", "Yes, before", [f"It was skipped, as run {run.same_as} has finished it."]
         )
-    count, took = len(run.attempts), duration(seconds_between(run.started, run.ended))
+    count, took = len(run.attempts), duration(seconds_taken(run))
     last = [f"Attempt {attempt.number}: {how_it_ended(attempt)}." for attempt in run.attempts[-1:]]
     if run.outcome == "succeeded":
         causes = dict.fromkeys(attempt.cause for attempt in run.attempts if attempt.cause)
@@ -118,7 +119,8 @@ def _what_was_changed(run: Run) -> Answer:
 
 def _can_i_trust_it(run: Run) -> Answer:
     metric = run.metric
-    scores = [f"{metric.name} = {score(metric.last)}; its best was {score(metric.best)}."] if metric else []
+    scores = [f"{metric.name} = {score(metric.last)}"] if metric else []
+    scores += [f"Its best was {score(metric.best)}."] if metric and metric.best != metric.last else []
     if run.outcome == "running":
         return Answer(TRUSTED, "open", "Too early to tell", scores)
     if run.outcome != "succeeded":

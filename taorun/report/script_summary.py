@@ -1,8 +1,9 @@
 """A script's steps in words."""
 
+from taorun.journal.brief import seconds_taken
 from taorun.journal.state import Run
 from taorun.journal.steps import step_number
-from taorun.report.wording import duration, score, seconds_between, shell_line
+from taorun.report.wording import duration, score, shell_line
 
 _LONGEST_NAME = 40
 
@@ -18,7 +19,7 @@ def step_title(step: Run) -> str:
 
 def step_news(step: Run) -> str:
     """How a step has fared, in a few words."""
-    last, took = step.attempts[-1:], duration(seconds_between(step.started, step.ended))
+    last, took = step.attempts[-1:], duration(seconds_taken(step))
     if step.same_as:
         parts = [f"skipped, as run {step.same_as} has finished it"]
     elif step.outcome == "succeeded":

@@ -9,7 +9,7 @@ from typing import Literal
 from taorun.journal.state import Run
 from taorun.report.wording import seconds_between
 
-Point = tuple[float, float]  # seconds since the run began, and a value
+Point = tuple[float, float]  # seconds since the first attempt began, and a value
 _SLICES = 600  # of the whole run: about one for each pixel
 
 
@@ -22,10 +22,7 @@ class Series:
 
 def spans(run: Run) -> list[tuple[float, float]]:
     """When each attempt began and ended, in seconds. One without an end lasts to its last sign of life."""
-    return [
-        (seconds_between(run.started, attempt.started), seconds_between(run.started, attempt.last_seen))
-        for attempt in run.attempts
-    ]
+    return [(_since_start(run, each.started), _since_start(run, each.last_seen)) for each in run.attempts]
 
 
 def series_of(run: Run) -> list[Series]:
@@ -35,7 +32,7 @@ def series_of(run: Run) -> list[Series]:
 
     def line(values: Iterable[tuple[str, float | None]], unit: float = 1) -> list[Point]:
         known = ((time, value) for time, value in values if value is not None and math.isfinite(value))
-        return thinned([(seconds_between(run.started, time), value / unit) for time, value in known], width)
+        return thinned([(_since_start(run, time), value / unit) for time, value in known], width)
 
     losses, scores, memory = [], [], []
     for attempt in run.attempts:
@@ -48,6 +45,11 @@ def series_of(run: Run) -> list[Series]:
         Series("memory", "GPU memory, GiB", memory),
     ]
     return [series for series in candidates if any(series.lines)]
+
+
+def _since_start(run: Run, time: str | None) -> float:
+    """A night in the queue would squeeze the plot into its right edge."""
+    return seconds_between(run.attempts[0].started, time)
 
 
 def thinned(points: list[Point], width: float) -> list[Point]:

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
 
+from taorun.journal.brief import seconds_taken
 from taorun.journal.events import Change, GpuUse
 from taorun.journal.state import Attempt, Run
 from taorun.journal.steps import split_step_id, step_number
@@ -137,7 +138,7 @@ def _script_rows(run: Run, most_steps: int) -> Iterator[Row]:
 
 
 def _verdict(run: Run) -> str:
-    count, took = len(run.attempts), duration(seconds_between(run.started, run.ended))
+    count, took = len(run.attempts), duration(seconds_taken(run))
     after = f"after {counted(count, 'attempt')}" if count else "before its start"
     during = f"on attempt {count}" if count else "before its start"
     verdict = {

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 from statistics import fmean
 
+from taorun.journal.brief import seconds_taken
 from taorun.journal.state import Run
 from taorun.journal.sweep import Trial, TrialResult
 from taorun.report.wording import duration, seconds_between
@@ -23,7 +24,7 @@ class SweepProgress:
     def count(self, result: TrialResult, run: Run | None) -> None:
         if result.is_finished:
             self.ended["done"] += 1
-            self._lengths += [_seconds_in(run)] if run else []
+            self._lengths += [seconds_taken(run)] if run else []
         elif result.outcome not in ("cancelled", "pending"):
             self.ended["failed"] += 1
 
@@ -39,13 +40,7 @@ class SweepProgress:
         ]
         if lengths and (left := total - done - failed):
             length = fmean(lengths)
-            work = left * length - sum(min(_seconds_in(run), length) for run in live)
+            work = left * length - sum(min(seconds_taken(run), length) for run in live)
             lanes = max(1, len(live) if self._has_queue else len(started))
             parts.append(f"about {duration(work / lanes)} left")
         return ", ".join(parts)
-
-
-def _seconds_in(run: Run) -> float:
-    """The time that a run has trained, without the days that may lie between a cancel and a resume."""
-    attempts = [each for each in run.attempts if each.ended or each.outcome == "running"]
-    return sum(seconds_between(each.started, each.ended) for each in attempts)

@@ -5,7 +5,7 @@ import random
 from statistics import median
 
 from taorun.diagnose import Catalogue
-from tests.benchmarks.bench import MB, SCRIPT, SUPERVISED, TAORUN, bench, report, training_output
+from tests.benchmarks.bench import MB, SCRIPT, SUPERVISED, bench, report, training_output
 from tests.benchmarks.explain import literals
 
 ROUNDS = 3
@@ -56,8 +56,8 @@ def compare(machine, what, block, megabytes):
     report(what, ours, peer, "MB/s")
 
 
-def speed(machine, megabytes, *options):
-    seconds = machine.seconds([*TAORUN, *options, "net", "train"])
+def speed(machine, megabytes):
+    seconds = machine.seconds(SUPERVISED)
     assert filecmp.cmp(machine.folder / "out", machine.folder / "data", shallow=False), "not relayed whole"
     machine.forget_runs()
     return megabytes / seconds

@@ -11,7 +11,7 @@ def retried(record, *changes, **fields):
 
 
 RUNS = {
-    "clean": (lambda r: r.start().train().finish(), "good good good", "mAP = 0.5000; its best was 0.5000"),
+    "clean": (lambda r: r.start().train().finish(), "good good good", "mAP = 0.5000"),
     "harmless change": (lambda r: retried(r, DALI), "good good good", "true → false (same results)"),
     "smaller batch": (lambda r: retried(r, BATCH), "good care care", "16 → 8 (changes results)"),
     "started over": (lambda r: retried(r, weights_from="/w"), "good good care", "started over"),
