@@ -18,9 +18,7 @@ pytestmark = pytest.mark.packaging
 
 
 def test_every_command(tmp_path):
-    job, demo, tests, install, afterwards, night = re.findall(
-        r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.S
-    )
+    day, demo, tests, install = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
     clone, tools = tmp_path / "clone", tmp_path / "bin"
     shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns(".*", "__pycache__"))
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])  # this Python, and uv
@@ -36,11 +34,19 @@ def test_every_command(tmp_path):
     with Stage(tmp_path / "stage", Machine(max_batch=8)) as stage:
         experiment = stage.write_experiment("yolo_v4_tiny")
         env = stage.env | {"PATH": f"{tools}:{stage.env['PATH']}", "KEY": "a-long-model-key"}
-        flags, overrides = job.splitlines()
-        assert "train.num_gpus=1" in shell(overrides.replace("taorun", "taorun --dry-run"), **env).stdout
-        shell(flags.replace("SPEC", experiment.spec).replace("RESULTS", experiment.results), **env)
-        printed = shell(afterwards, **env).stdout
         write_executable(clone / "flow.sh", f"tao model {shlex.join(stage.write_experiment('ssd').words)}\n")
-        assert "finished 1 step" in shell(f"{night}taorun logs -f", **env).stderr
-    assert all(each in printed for each in ("succeeded", "16 -> 8", "The job finished."))
-    assert "<svg" in (clone / "run.html").read_text()
+        day = day.replace("SPEC", experiment.spec).replace("RESULTS", experiment.results)
+        before, during, after = re.split(r"^# \w.*\n", day, flags=re.M)[1:]
+        doctor, short_run = before.splitlines()
+        job, of_release_5, *others = during.splitlines()
+
+        # The stand-in's data are no images, which is an error.
+        assert "ok       spec" in shell(f"{doctor.partition('#')[0]} || [ $? = 1 ]", **env).stdout
+        assert "trains at batch 8" in shell(short_run.replace(" try", " try --find-batch"), **env).stdout
+        assert "dino train" in shell(of_release_5.replace("taorun", "taorun --dry-run"), **env).stdout
+        assert "finished 1 step" in shell("\n".join([job, *others, "taorun logs -f"]), **env).stderr
+        printed = shell(after, **env).stdout
+    assert all(
+        each in printed for each in ("finished, mAP", "16->8", "unfair", f"{experiment.results}/weights/")
+    )
+    assert "<svg" in (clone / "night.html").read_text()

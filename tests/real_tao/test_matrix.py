@@ -18,6 +18,12 @@ def assert_finished(run, network):
     assert Path(run["model"]).is_relative_to(run["results_dir"])
     assert Path(run["model"]).stat().st_size > 0
     assert run["metric"]["name"] == network.metric
+    curve = run["history"]
+    assert [each["epochs_trained"] for each in curve] == list(range(1, len(curve) + 1))
+    assert [each["epoch"] for each in curve[-4:]] == [1, 2, 3, 4]
+    assert None not in [each["loss"] for each in curve] and curve[-1]["score"] == run["metric"]["last"]
+    assert Path(run["best_model"]).exists()
+    assert run["best_model_score"] >= max(each["score"] or 0 for each in curve)
 
 
 def assert_went_on(retry, steps, by):
