@@ -50,10 +50,12 @@ def test_yolo_recovers_from_running_out_of_memory_and_its_model_loads(experiment
     assert {path: path.read_bytes() for path in users_files} == users_files
     assert not any(KEY.encode() in data for data in files_under(experiment.records).values())
 
-    model = experiment.inside(run["model"])
-    experiment.run(f'taorun yolo_v4_tiny evaluate -e /workspace/specs/train.txt -m {model} -k "$KEY"')
+    assert experiment.taorun("show", "--model") == f"{experiment.inside(run['model'])}\n"
+    experiment.run(
+        'taorun yolo_v4_tiny evaluate -e /workspace/specs/train.txt -k "$KEY" -m "$(taorun show --best)"'
+    )
     evaluated = float(re.search(r" mAP +([\d.]+)", experiment.output)[1])
-    assert evaluated == pytest.approx(run["metric"]["last"], abs=1e-3)
+    assert evaluated == pytest.approx(run["best_model_score"], abs=1e-3)
     assert experiment.containers() == []
 
 
