@@ -68,7 +68,7 @@ def _sweep_line(journal: SweepJournal, trials: Collection[Brief], recorded: Mapp
         metric=sweep.metric if best else None,
         score=best.metric if best else None,
         higher_is_better=sweep.higher_is_better,
-        changes_results=any(trial.changes_results for trial in sweep.trials),
+        changes_results=best.changes_results if best else False,
         results_dir=best.results_dir if best else None,
         model=best.model if best else None,
         stamp=of_best.stamp if of_best else None,
@@ -91,8 +91,6 @@ def _alert(brief: Brief, *, is_sweep: bool = False) -> str | None:
         return "no model"
     if brief.model and is_gone(brief.model):
         return "model gone"
-    return (
-        "model overwritten"
-        if brief.model and brief.stamp and is_overwritten(brief.model, [brief.stamp])
-        else None
-    )
+    if brief.model and brief.stamp and is_overwritten(brief.model, [brief.stamp]):
+        return "model overwritten"
+    return None

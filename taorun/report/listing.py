@@ -73,7 +73,8 @@ class Line:
 
 
 def runs_csv(lines: Sequence[Line]) -> str:
-    return csv_text([list(Line(Brief("", "")).to_row()), *(line.to_row().values() for line in lines)])
+    headings, rows = list(Line(Brief("", "")).to_row()), (line.to_row().values() for line in lines)
+    return csv_text(headings, rows, own=("id", "sweep", "started", "ended"))
 
 
 def runs_table(lines: Sequence[Line], width: int) -> str:

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import astuple, fields
 from typing import Any
 
@@ -27,7 +27,6 @@ _NOT_TAKEN_AS_TEXT = re.compile(
     r"[=+\-@\s\d'#(]|[.$]\d|(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -]?\d+$",
     re.IGNORECASE,
 )
-_OWN_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:]{8}\.\d{6}Z")
 
 
 def ranking_table(sweep: Ranking) -> str:
@@ -50,21 +49,26 @@ def ranking_table(sweep: Ranking) -> str:
 
 def ranking_csv(sweep: Ranking) -> str:
     keys, closing = sweep.keys, ("outcome", "kind", "changes_results", "run", "results_dir", "model")
-    rows: list[list[object]] = [["rank", "trial", *keys, sweep.metric or "metric", *closing, "changes"]]
+    rows: list[list[object]] = []
     for trial in sweep.trials:
         values = [trial.values.get(key) for key in keys]
         last = [*(getattr(trial, name) for name in closing), changes_text(trial, only_altering=False)]
         rows.append([trial.rank, trial.number, *values, trial.metric, *last])
-    return csv_text(rows)
+    return csv_text(["rank", "trial", *keys, sweep.metric or "metric", *closing, "changes"], rows)
 
 
 def history_csv(run: Run) -> str:
-    return csv_text([[each.name for each in fields(Epoch)], *map(astuple, run.history)])
+    return csv_text([each.name for each in fields(Epoch)], map(astuple, run.history), own=["time"])
 
 
-def csv_text(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows([_cell(value) for value in row] for row in rows)
+def csv_text(headings: Sequence[str], rows: Iterable[Iterable[object]], own: Container[str] = ()) -> str:
+    """The `own` columns hold taorun's ids and times, which programs must get as they are."""
+    text, is_own = io.StringIO(), [heading in own for heading in headings]
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, headings))
+    writer.writerows(
+        [value if keeps else _cell(value) for value, keeps in zip(row, is_own, strict=True)] for row in rows
+    )
     return text.getvalue()
 
 
@@ -91,5 +95,5 @@ def _short(keys: Sequence[str]) -> Sequence[str]:
 
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        return f"'{value}" if _NOT_TAKEN_AS_TEXT.match(value) and not _OWN_TIME.fullmatch(value) else value
+        return f"'{value}" if _NOT_TAKEN_AS_TEXT.match(value) else value
     return json.dumps(value) if isinstance(value, list | bool) else value

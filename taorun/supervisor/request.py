@@ -20,7 +20,9 @@ from taorun.tao.settings import Edit
 
 
 def new_run_id() -> str:
-    return os.urandom(4).hex()
+    """Eight hexadecimal digits that no spreadsheet takes for a number, as it would 12345678 or 1234e567."""
+    run_id = os.urandom(4).hex()
+    return new_run_id() if run_id.replace("e", "").isdecimal() else run_id
 
 
 @dataclass(frozen=True, repr=False)

@@ -50,7 +50,7 @@ def test_a_night_fits_80_columns_with_no_name_cut(night, taorun_prints):
 
 
 def test_csv_has_the_same_with_the_stored_names(night, taorun_prints):
-    rows = {row["id"].lstrip("'"): row for row in csv.DictReader(io.StringIO(taorun_prints("runs", "--csv")))}
+    rows = {row["id"]: row for row in csv.DictReader(io.StringIO(taorun_prints("runs", "--csv")))}
     won, expected = rows["0000000a"], {"outcome": "succeeded", "score": "0.5", "seconds": "25800.0"}
     assert won.items() >= (expected | {"typed_batch": "32", "effective_batch": "16"}).items()
     assert (rows["0000000b"]["cause"], rows["0000000d"]["alert"]) == ("a file is missing", "zero score")
