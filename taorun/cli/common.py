@@ -24,7 +24,7 @@ COMMANDS = {
     "logs": ("[-f] [RUN]", "print or follow a run's output"),
     "cancel": ("[RUN|SWEEP]", "end a running job, script or sweep"),
     "resume": ("[OPTIONS] [RUN]", "resume a run from its last checkpoint"),
-    "report": ("[-o FILE] [RUN...]", "write a page, or to TensorBoard or MLflow"),
+    "report": ("[-o FILE] [RUN...]", "write a page, or export for other tools"),
     "sweep": ("[OPTIONS] FILE", "run many trials and rank them"),
     "explain": ("[--json] LOG|-", "name the cause of a failure in any log"),
     "completion": ("bash|zsh", "print a script for tab completion"),

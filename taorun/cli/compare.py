@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from taorun.cli.common import Parser, print_json
 from taorun.config import Given
 from taorun.records.compared import comparison_of
-from taorun.records.find import find_run_or_else_sweep
+from taorun.records.find import find_run_or_sweep
 from taorun.report.comparison_table import comparison_table
 
 
@@ -21,7 +21,7 @@ def main(words: Sequence[str], given: Given) -> int:
         help="a name, an id or its first characters; a sweep stands for its trials",
     )
     arguments = parser.parse_intermixed_args(words)
-    comparison = comparison_of(list(map(find_run_or_else_sweep, arguments.subjects)))
+    comparison = comparison_of(list(map(find_run_or_sweep, arguments.subjects)))
     if arguments.json:
         print_json(comparison.to_json())
     else:

@@ -28,7 +28,9 @@ def main(words: Sequence[str], given: Given) -> int:
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="where to write, or - to print (default: taorun-ID.html)"
     )
-    parser.add_argument("--markdown", action="store_true", help="print a support request for a forum")
+    parser.add_argument(
+        "--markdown", action="store_true", help="print it as Markdown; for a run, a support request"
+    )
     parser.add_argument(
         "subjects", nargs="*", metavar="RUN|SWEEP", help=f"{NAMING_HELP}; several are compared"
     )

@@ -1,20 +1,21 @@
 """`taorun show`: a run or a sweep in full, its numbers, or the path of its model. It changes nothing."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from taorun.cli.common import Parser, print_json, say
 from taorun.config import Given
 from taorun.journal.state import Run
 from taorun.journal.store import Store
 from taorun.journal.sweep import Ranking
-from taorun.records.find import find_run_or_else_sweep
+from taorun.records.find import find_run_or_else_sweep, sweep_of_trial
 from taorun.records.models import is_gone, path_in_job, trouble_with, with_model_checked
 from taorun.report.summary import details
-from taorun.report.sweep_summary import sweep_details
+from taorun.report.sweep_summary import other_measure, sweep_details
 from taorun.report.tables import history_csv, ranking_csv
-from taorun.report.wording import outcome
+from taorun.report.wording import outcome, plain
 from taorun.scripts.leftovers import find_leftovers
+from taorun.sweeps.ranking import find_sweep
 
 
 class _NoModelError(Exception):
@@ -33,6 +34,7 @@ def main(words: Sequence[str], given: Given) -> int:
     if (arguments.model or arguments.best) and (arguments.json or arguments.csv):
         parser.error("--model and --best print a path alone; drop --json or --csv")
     subject = find_run_or_else_sweep(arguments.subject)
+    _tell_of_sweeps(subject, arguments.subject, wants_model=arguments.model or arguments.best)
     if arguments.model or arguments.best:
         return _print_model(subject, is_best=arguments.best)
     if arguments.csv:
@@ -43,6 +45,7 @@ def main(words: Sequence[str], given: Given) -> int:
         print_json(subject.to_json())
     else:
         print(sweep_details(subject))
+        _warn_of_gone(trial.model for trial in subject.trials[:1])
     return 0
 
 
@@ -57,18 +60,35 @@ def _show_run(run: Run, *, as_json: bool) -> None:
         print_json({**run.to_json(), "still_running": leftovers})
     else:
         print(details(run))
-        for path in filter(is_gone, filter(None, dict.fromkeys([run.model, run.best_model]))):
-            say(f"warning: {trouble_with(run, path)}")
+        _warn_of_gone([run.model, run.best_model])
     warn_of_leftovers(run, leftovers)
+
+
+def _warn_of_gone(paths: Iterable[str | None]) -> None:
+    for path in filter(is_gone, filter(None, dict.fromkeys(paths))):
+        say(plain(f"warning: {path} is no longer there"))
+
+
+def _tell_of_sweeps(subject: Run | Ranking, wanted: str | None, *, wants_model: bool) -> None:
+    """Where a run was found, and the user may well have meant a sweep."""
+    if isinstance(subject, Ranking):
+        return
+    if wanted and wanted == subject.name and (sweep := find_sweep(wanted)):
+        say(f"this is run {subject.id}; a sweep has that name too, and the id {sweep.id}")
+    elif wants_model and not wanted and (sweep := sweep_of_trial(subject.id)):
+        say(f"this is a sweep's newest trial; for its best one, add {sweep.id}")
 
 
 def _print_model(subject: Run | Ranking, *, is_best: bool) -> int:
     """Prints nothing and fails, rather than hand a wrong file to `-m "$(taorun show --model)"`."""
     try:
-        print(_model_path(subject if isinstance(subject, Run) else _best_trial(subject), is_best=is_best))
+        run = subject if isinstance(subject, Run) else _best_trial(subject)
+        print(_model_path(run, is_best=is_best))
     except _NoModelError as error:
         say(str(error))
         return 1
+    if is_best and isinstance(subject, Ranking) and (note := other_measure(subject, run)):
+        say(note)
     return 0
 
 
@@ -93,7 +113,8 @@ def _model_path(run: Run, *, is_best: bool) -> str:
 
 def _why_none(run: Run, *, is_best: bool) -> str:
     if run.outcome in ("running", "lost"):
-        return f"run {run.id} is {run.outcome}, and its files are listed only when it ends"
+        way_on = f"; taorun resume {run.id} continues it" if run.outcome == "lost" else ""
+        return f"run {run.id} is {run.outcome}, and only a run that has ended has its files on record{way_on}"
     if is_best:
         return f"run {run.id} has no checkpoint with a score on record" + "; --model gives its model" * bool(
             run.model

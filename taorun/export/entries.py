@@ -1,18 +1,16 @@
 """What is exported of a run, a script or a sweep, whichever tool it goes to."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from taorun.errors import UsageError
 from taorun.journal.brief import brief_of
 from taorun.journal.file import moment
 from taorun.journal.history import Epoch, history_of
 from taorun.journal.state import Attempt, Run
 from taorun.journal.steps import split_step_id, step_number
 from taorun.journal.store import Store
-from taorun.journal.sweep import RankedTrial, Ranking, SweepJournal, sweep_ids
-from taorun.records.find import find_run_or_sweep
+from taorun.journal.sweep import RankedTrial, Ranking, SweepJournal
+from taorun.records.find import sweep_of_trial
 from taorun.records.settings import settings_of
 from taorun.report import wording
 
@@ -57,18 +55,9 @@ def entry_of(subject: Run | Ranking) -> Entry:
         return _script(subject, [step for step in subject.steps if step.history or step.metric])
     if step := split_step_id(subject.id):
         return _script(Store().read(step[0]), [subject])
-    if sweep := _sweep_with(subject.id):
+    if sweep := sweep_of_trial(subject.id):
         return _sweep(sweep, [trial for trial in sweep.trials if trial.run == subject.id])
     return _run(subject)
-
-
-def _sweep_with(run_id: str) -> Ranking | None:
-    for sweep_id in sweep_ids():
-        with suppress(UsageError):  # a damaged sweep is no reason to refuse a run
-            if any(trial.id == run_id for trial in SweepJournal(sweep_id).trials):
-                sweep = find_run_or_sweep(sweep_id)
-                return sweep if isinstance(sweep, Ranking) else None
-    return None
 
 
 def _sweep(sweep: Ranking, trials: Sequence[RankedTrial]) -> Entry:
@@ -144,7 +133,7 @@ def _run(run: Run) -> Entry:
         points += [Point(f"final_{score}", step, ended, metric.last)]
         points += [Point(f"best_{score}", step, ended, metric.best)]
     settings = {
-        **settings_of(run),
+        **settings_of(Store().as_trained(run)),
         **({"effective_batch": run.effective_batch} if run.effective_batch else {}),
     }
     started, facts = _seconds(run.started), _facts_of(run)

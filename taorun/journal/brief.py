@@ -17,7 +17,8 @@ def brief_of(run: Run) -> Brief:
     unfinished = next((step for step in run.steps if step.outcome != "succeeded"), None)
     failure = next(reversed((unfinished or run).attempts), Attempt())
     has_failed = run.outcome in ("stopped", "gave_up") and failure.outcome == "failed"
-    metric, typed = run.metric, last.setup.typed
+    # A resume may set another batch, and so count as typed.
+    metric, typed = run.metric, next((each for each in run.attempts if each.epoch), last).setup.typed
     return Brief(
         run.id,
         run.outcome,
@@ -25,7 +26,7 @@ def brief_of(run: Run) -> Brief:
         run.name,
         run.network,
         attempts=len(run.attempts),
-        epoch=last.epoch,
+        epoch=max([last.epoch or 0, *(each.epoch for each in last.epoch_ends)]) or None,
         epochs=last.epochs,
         remedies=",".join(dict.fromkeys(change.remedy for change in run.changes)),
         expected_end=last.expected_end,
@@ -47,6 +48,7 @@ def brief_of(run: Run) -> Brief:
         results_dir=run.results_dir,
         model=run.model,
         stamp=next((each.stamp for each in run.model_files if each.path == run.model), None),
+        has_zero_step=any(step.has_scored_zero for step in run.steps),
         lacks_model=NO_MODEL in (run.warning or ""),
         best_model=run.best_model,
         best_model_score=run.best_model_score,

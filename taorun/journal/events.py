@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from taorun.findings import Finding
+from taorun.journal.history import Epoch
 from taorun.plan import Plan, StartPoint
 
 FORMAT = 1
@@ -146,6 +147,7 @@ class Brief(Struct, frozen=True):
     results_dir: str | None = None
     model: str | None = None
     stamp: str | None = None  # the model's
+    has_zero_step: bool = False
     lacks_model: bool = False
     best_model: str | None = None
     best_model_score: float | None = None
@@ -251,6 +253,7 @@ class Earlier(Struct, frozen=True, omit_defaults=True):
     results_dir: str | None = None
     changes: tuple[Change, ...] = ()
     scores: tuple[Scored, ...] = ()
+    history: tuple[Epoch, ...] = ()
 
 
 class AttemptEnded(Event, frozen=True, tag="attempt_ended"):

@@ -58,8 +58,8 @@ def history_of(attempts: Sequence["Attempt"]) -> list[Epoch]:
 def epochs_of(attempt: "Attempt", metric: str | None) -> dict[int, Epoch]:
     """One attempt's epochs in order, each with its last loss and its last score."""
     found: dict[int, Epoch] = {}
-    # Older records have only the samples.
-    for each in attempt.epoch_ends or attempt.samples:
+    is_older = attempt.setup.arguments is None  # such a record has only the samples
+    for each in attempt.epoch_ends or (attempt.samples if is_older else ()):
         if each.epoch and (each.loss is not None or attempt.epoch_ends):
             found[each.epoch] = Epoch(each.epoch, each.epoch, attempt.number, each.time, each.loss)
     for score in attempt.scores:

@@ -159,7 +159,7 @@ class Run:
 
     @property
     def history(self) -> list[Epoch]:
-        return history_of(self.attempts) if self.trains else []
+        return [*self.earlier.history, *history_of(self.attempts)] if self.trains else []
 
     @property
     def changes(self) -> tuple[Change, ...]:
@@ -196,6 +196,11 @@ class Run:
         values = [score.value for score in scores if score.metric == last.metric]
         best = max(values) if last.higher_is_better else min(values)
         return Metric(last.metric, last.value, best, last.higher_is_better, last.epoch)
+
+    @property
+    def has_scored_zero(self) -> bool:
+        metric = self.metric if self.outcome == "succeeded" else None
+        return metric is not None and metric.higher_is_better and metric.last == 0
 
     def to_json(self) -> dict[str, Any]:
         """The run as `taorun show --json` prints it."""

@@ -9,7 +9,8 @@ from taorun.journal.store import Store
 from taorun.journal.sweep import Ranking
 from taorun.records.models import with_model_checked
 from taorun.records.settings import settings_of
-from taorun.report.comparison import Comparison, compare
+from taorun.report.comparison import Comparison, differences_in
+from taorun.report.sweep_summary import other_measure
 
 _MOST_RUNS = 100
 
@@ -21,9 +22,13 @@ def comparison_of(subjects: Sequence[Run | Ranking]) -> Comparison:
         raise UsageError(f"that is {count} runs, and {_MOST_RUNS} is the most; name the ones to compare")
     runs = list({run.id: with_model_checked(run) for each in subjects for run in _runs_of(each)}.values())
     if len(runs) < 2:
-        raise UsageError("give two different runs or more, or a sweep that has that many; see taorun runs")
+        gone = " (the other trials' records have been pruned)" if count > len(subjects) else ""
+        raise UsageError(f"give two different runs or more, or a sweep that has that many{gone}")
     jobs = [Store().as_trained(main_step(run.steps) or run) for run in runs]
-    return compare(runs, jobs, list(map(settings_of, jobs)))
+    sweeps = (each for each in subjects if isinstance(each, Ranking))
+    notes = (other_measure(sweep, run) for sweep in sweeps for run in runs if run.id in _trial_ids(sweep))
+    differences = differences_in(runs, list(map(settings_of, jobs)))
+    return Comparison(runs, jobs, differences, list(dict.fromkeys(filter(None, notes))))
 
 
 def _runs_of(subject: Run | Ranking) -> Iterator[Run]:

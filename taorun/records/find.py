@@ -6,8 +6,8 @@ from taorun.errors import UsageError
 from taorun.journal.file import DamagedRecordError
 from taorun.journal.state import Run
 from taorun.journal.store import Store
-from taorun.journal.sweep import Ranking
-from taorun.sweeps.ranking import find_sweep
+from taorun.journal.sweep import Ranking, SweepJournal, sweep_ids
+from taorun.sweeps.ranking import find_sweep, rank
 
 
 def find_run_or_sweep(wanted: str | None) -> Run | Ranking:
@@ -33,3 +33,12 @@ def find_run_or_else_sweep(wanted: str | None) -> Run | Ranking:
         if wanted and (sweep := find_sweep(wanted)):
             return sweep
         raise
+
+
+def sweep_of_trial(run_id: str) -> Ranking | None:
+    for sweep_id in sweep_ids():
+        with suppress(DamagedRecordError):
+            journal = SweepJournal(sweep_id)
+            if any(trial.id == run_id for trial in journal.trials):
+                return rank(journal)
+    return None

@@ -73,7 +73,7 @@ def _sweep_line(journal: SweepJournal, trials: Collection[Brief], recorded: Mapp
         model=best.model if best else None,
         stamp=of_best.stamp if of_best else None,
         best_model=of_best.best_model if of_best else None,
-        best_model_score=of_best.best_model_score if of_best else None,
+        best_model_score=of_best.best_model_score if of_best and of_best.metric == sweep.metric else None,
     )
     tally = Tally(sum(trial.is_finished for trial in sweep.trials), len(sweep.trials))
     return Line(brief, _alert(brief, is_sweep=True), trials=tally)
@@ -87,6 +87,8 @@ def _alert(brief: Brief, *, is_sweep: bool = False) -> str | None:
         return None
     if brief.score == 0 and brief.higher_is_better:
         return "zero score"
+    if brief.has_zero_step:
+        return "step scored zero"
     if brief.lacks_model:
         return "no model"
     if brief.model and is_gone(brief.model):

@@ -35,10 +35,10 @@ def trouble_with(run: Run, path: str) -> str | None:
 
 
 def with_model_checked(run: Run) -> Run:
-    """A finished run, with a warning if the file that it names as its model has been written again."""
-    if not (run.model and is_overwritten(run.model, run.written)):
-        return run
-    return replace(run, warning=" Also, ".join(filter(None, [trouble_with(run, run.model), run.warning])))
+    """A run, with a warning if its model or its best checkpoint has been written again."""
+    paths = filter(None, dict.fromkeys([run.model, run.best_model]))
+    troubles = [trouble_with(run, path) for path in paths if is_overwritten(path, run.written)]
+    return replace(run, warning=" Also, ".join(filter(None, [*troubles, run.warning])) or None)
 
 
 def path_in_job(run: Run, path: str) -> str | None:

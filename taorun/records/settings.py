@@ -33,7 +33,8 @@ def settings_of(run: Run) -> dict[str, Value]:
     return {
         setting: value
         for setting, value in settings.items()
-        if not (value is None or setting in network.results or is_secret(setting) or _is_placement(setting))
+        if not (value is None or setting in network.results or _is_placement(setting))
+        and (isinstance(value, bool) or not is_secret(setting))
     }
 
 
@@ -62,10 +63,30 @@ def _arguments_in(run: Run, argv: tuple[str, ...]) -> tuple[str, ...]:
 def _values(job: Job) -> dict[str, Value]:
     # A reference stays one, so that only the setting that it leads to shows as different.
     values = {leaf.path: job.spec.raw(leaf.path) for leaf in job.leaves if job.spec}
+    if job.spec and job.spec.syntax == "prototext":
+        values = {"--gpus": 1, **_with_maps_by_key(values)}
+    for word in job.arguments.words:
+        if deleted := re.fullmatch(r"~([\w.]+)(=.*)?", word):  # Hydra's way to take a setting out
+            values = {
+                name: each for name, each in values.items() if not f"{name}.".startswith(f"{deleted[1]}.")
+            }
     for word in job.arguments.names():
         name = (flag_named(word) if word.startswith("-") else None) or word
         values[name] = job.arguments.get(name)
     return {setting: _without_spelling(value) for setting, value in values.items()}
+
+
+def _with_maps_by_key(values: dict[str, Value]) -> dict[str, Value]:
+    """Protobuf writes a map as blocks of `key` and `value`, whose order means nothing."""
+    renamed: dict[str, Value] = {}
+    for path, value in values.items():
+        block, is_value, rest = path.partition(".value")
+        if is_value and f"{block}.key" in values:
+            name, key = re.sub(r"\[\d+\]$", "", block), values[f"{block}.key"]
+            renamed[f"{name}.{key}{rest}"] = value
+        elif not path.endswith(".key"):
+            renamed[path] = value
+    return renamed
 
 
 def _without_spelling(value: Value) -> Value:

@@ -13,7 +13,7 @@ from taorun.report.wording import (
     duration,
     net_changes,
     one_line,
-    outcome,
+    outcome_of,
     score,
     score_name,
     short_cause,
@@ -22,7 +22,7 @@ from taorun.report.wording import (
     unscored_model,
 )
 
-BY_TAORUN = "*"
+CHANGED, CHANGED_NOTE = "*", "* not as first typed"
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Comparison:
     runs: Sequence[Run]
     jobs: Sequence[Run]  # what each stands for: a script for its last training
     differences: dict[str, list[Any]]  # by setting, a value for each run; None where a run has none
+    notes: Sequence[str] = ()  # further warnings
 
     @property
     def labels(self) -> list[str]:
@@ -41,10 +42,10 @@ class Comparison:
     def warnings(self) -> list[str]:
         own = (
             f"{label} {each}"
-            for label, job in zip(self.labels, self.jobs, strict=True)
-            for each in _doubts(job)
+            for label, run, job in zip(self.labels, self.runs, self.jobs, strict=True)
+            for each in _doubts(run, job)
         )
-        return [*own, *_unlike_things(self.jobs)]
+        return [*own, *_unlike_things(self.jobs), *self.notes]
 
     @property
     def leaders(self) -> list[int]:
@@ -60,8 +61,8 @@ class Comparison:
         return [place for place, merit in merits.items() if merit == max(merits.values())]
 
     @property
-    def has_chosen_values(self) -> bool:
-        return any(not _chosen_by_taorun(job).isdisjoint(self.differences) for job in self.jobs)
+    def has_changed_values(self) -> bool:
+        return any(not _changed_settings(job).isdisjoint(self.differences) for job in self.jobs)
 
     def result_rows(self) -> dict[str, list[str]]:
         """What came of each run, in words. A row that no run has is left out."""
@@ -73,12 +74,12 @@ class Comparison:
         }
 
     def setting_rows(self) -> dict[str, list[str]]:
-        """The differences in words, with a mark on each value that taorun chose."""
-        chosen = list(map(_chosen_by_taorun, self.jobs))
+        """The differences in words, with a mark on each value that a retry or a resume changed."""
+        changed = list(map(_changed_settings, self.jobs))
         return {
             setting: [
-                one_line(spelled(value)) + BY_TAORUN * (setting in by_taorun)
-                for value, by_taorun in zip(values, chosen, strict=True)
+                one_line(spelled(value)) + CHANGED * (setting in of_run)
+                for value, of_run in zip(values, changed, strict=True)
             ]
             for setting, values in self.differences.items()
         }
@@ -88,19 +89,17 @@ class Comparison:
         return {"runs": runs, "differences": self.differences, "warnings": self.warnings}
 
 
-def compare(runs: Sequence[Run], jobs: Sequence[Run], settings: Sequence[Mapping[str, Any]]) -> Comparison:
+def differences_in(runs: Sequence[Run], settings: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
     # A block that occurs once has no index in its path, and is the same as the first of several.
     spellings = {name.replace("[0]", ""): name for each in settings for name in each}
     tables = [{name.replace("[0]", ""): value for name, value in each.items()} for each in settings]
     values = {"network": [run.network for run in runs]}
     values |= {name: [each.get(key) for each in tables] for key, name in spellings.items()}
-    return Comparison(
-        runs, jobs, {name: row for name, row in values.items() if any(each != row[0] for each in row)}
-    )
+    return {name: row for name, row in values.items() if any(each != row[0] for each in row)}
 
 
-def _chosen_by_taorun(job: Run) -> set[str]:
-    return {change.setting for change in net_changes(job) if change.remedy != "edit"}
+def _changed_settings(job: Run) -> set[str]:
+    return {change.setting for change in job.changes}
 
 
 def _results(run: Run, job: Run) -> dict[str, str]:
@@ -109,23 +108,27 @@ def _results(run: Run, job: Run) -> dict[str, str]:
     best = score(job.best_model_score) if job.best_model_score is not None else "-"
     was = f" (was {brief.typed_batch})" if brief.typed_batch not in (None, brief.effective_batch) else ""
     return {
-        "outcome": outcome(run.outcome) + (f": {short_cause(whole.kind, whole.cause)}" if has_failed else ""),
+        "outcome": outcome_of(whole) + (f": {short_cause(whole.kind, whole.cause)}" if has_failed else ""),
         "score": f"{short_metric(score_name(job))} = {score(metric.last)}" if metric else "-",
         "best checkpoint": best + (f", epoch {job.best_model_epoch}" if job.best_model_epoch else ""),
-        "epochs": f"{brief.epoch} of {brief.epochs or '?'}" if brief.epoch else "-",
+        "last epoch": f"{brief.epoch} of {brief.epochs or '?'}" if brief.epoch else "-",
         "took": duration(brief.seconds or 0),
         "effective batch": f"{brief.effective_batch}{was}" if brief.effective_batch else "-",
     }
 
 
-def _doubts(job: Run) -> Iterator[str]:
+def _doubts(run: Run, job: Run) -> Iterator[str]:
     if altering := [change for change in net_changes(job) if change.changes_results]:
-        changes = "; ".join(map(change_in_words, altering))
-        yield f"did not run as typed, which makes the comparison unfair: {changes}."
+        changes = "; ".join(change_in_words(each, is_short=True) for each in altering)
+        yield f"did not run as first typed, which makes the comparison unfair: {changes}."
     if job.lineage and job.lineage[0].weights_from:
         yield "restarted from saved weights, so it has trained for longer than its settings say."
     if job.outcome != "succeeded" and job.metric:
         yield "has not finished, so its score is that of an earlier epoch."
+    if run.is_script and job.outcome == "succeeded" and (run.outcome != "succeeded" or run.reason):
+        yield "is a script that did not finish all of its steps."
+    if (trainings := sum(step.trains for step in run.steps)) > 1:
+        yield f"has {trainings} trainings, and only its last is compared; name another as {run.id}.N."
     if unscored := unscored_model(job):
         yield f"has no score for its model: {unscored}."
     if job.trains and not any(os.path.exists(each.spec or "") for each in job.attempts[-1:]):  # noqa: PTH110

@@ -3,33 +3,32 @@
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
-from taorun.report.comparison import BY_TAORUN, Comparison
-from taorun.report.wording import one_line, plain
+from taorun.report.comparison import CHANGED_NOTE, Comparison
+from taorun.report.wording import fitted, one_line, plain, width_of
 
 _MARGIN = len("effective batch") + 2
 _WIDEST_VALUE = 28  # a longer one, such as a path, gets a line of its own
 
 
 def comparison_table(comparison: Comparison, width: int) -> str:
-    labels, settings = comparison.labels, comparison.setting_rows()
+    labels = [fitted(each, _WIDEST_VALUE).rstrip() for each in comparison.labels]
+    settings = comparison.setting_rows()
     ids = [run.id for run in comparison.runs]
     head = {"": labels, **({"id": ids} if ids != labels else {}), **comparison.result_rows()}
     long = {name: row for name, row in settings.items() if max(map(len, row)) > _WIDEST_VALUE}
     short = {name: row for name, row in settings.items() if name not in long}
-    sizes = [max(map(len, column)) + 2 for column in zip(*head.values(), *short.values(), strict=True)]
+    sizes = [max(map(width_of, column)) + 2 for column in zip(*head.values(), *short.values(), strict=True)]
     parts = [
         "\n".join(_lines(rows, places, sizes, width))
         for places in _blocks(sizes, width)
         for rows in (head, short)
     ]
+    padded = [fitted(each, max(map(width_of, labels))) for each in labels]
     for name, row in long.items():
-        lines = (
-            f"  {label:<{max(map(len, labels))}}  {value}" for label, value in zip(labels, row, strict=True)
-        )
+        lines = (f"  {label}  {value}" for label, value in zip(padded, row, strict=True))
         parts.append("\n".join([_end_of(name, width), *lines]))
-    notes = [] if settings else ["No setting differs."]
-    if comparison.has_chosen_values:
-        notes.append(f"{BY_TAORUN} changed by taorun")
+    notes = [] if settings else ["No setting differs in their specs and TAO's arguments."]
+    notes += [CHANGED_NOTE] if comparison.has_changed_values else []
     notes += [f"warning: {warning}" for warning in comparison.warnings]
     wrapper = textwrap.TextWrapper(
         width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
@@ -61,4 +60,4 @@ def _lines(
         if len(name) > _MARGIN - 2:
             yield _end_of(name, width)
         lead = name if len(name) <= _MARGIN - 2 else ""
-        yield (lead.ljust(_MARGIN) + "".join(row[place].ljust(sizes[place]) for place in places)).rstrip()
+        yield (lead.ljust(_MARGIN) + "".join(fitted(row[place], sizes[place]) for place in places)).rstrip()

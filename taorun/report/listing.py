@@ -11,12 +11,15 @@ from taorun.plan import TRAININGS
 from taorun.report.tables import csv_text
 from taorun.report.wording import (
     duration,
+    fitted,
     one_line,
     outcome,
+    outcome_of,
     score,
     seconds_between,
     short_cause,
     short_metric,
+    width_of,
 )
 
 ALTERED = "*"  # beside a score
@@ -110,13 +113,13 @@ class _Table:
             cut = max(0, min(excess, sizes[heading] - narrowest))
             sizes[heading], excess = sizes[heading] - cut, excess - cut
         columns = (
-            [_fit(cell, sizes[heading]) for cell in (heading, *cells)]
+            [fitted(cell, sizes[heading]) for cell in (heading, *cells)]
             for heading, cells in self.columns.items()
         )
         return "\n".join(gap.join(row).rstrip() for row in zip(*columns, strict=True))
 
     def _sizes(self) -> dict[str, int]:
-        return {heading: max(len(heading), *map(len, cells)) for heading, cells in self.columns.items()}
+        return {heading: max(len(heading), *map(width_of, cells)) for heading, cells in self.columns.items()}
 
 
 def _cells(line: Line, now: datetime) -> dict[str, str]:
@@ -147,8 +150,7 @@ def _outcome_cell(line: Line, *, is_terse: bool = False) -> str:
         step = f"{brief.unfinished_step} " if brief.unfinished_step and not is_terse else ""
         return one_line(f"{step}{outcome(brief.outcome)}: {alert or short_cause(brief.kind, brief.cause)}")
     elif brief.outcome == "succeeded":
-        # With a reason, a resumed step has finished, but not its script.
-        parts = ["partly run" if brief.script and brief.cause else outcome(brief.outcome)]
+        parts = [outcome_of(brief)]
     else:
         return _how_far(brief, is_terse=is_terse)
     if brief.score is not None and not (alert and (is_terse or brief.score == 0)):
@@ -171,7 +173,7 @@ def _how_far(brief: Brief, *, is_terse: bool) -> str:
     if brief.unfinished_step not in (None, *TRAININGS):
         return one_line(f"{text} in {brief.unfinished_step}")
     if brief.epoch:
-        text += f"{' ' if is_terse else ' in epoch '}{brief.epoch}/{brief.epochs or '?'}"
+        text += f"{', epoch ' if is_terse else ' in epoch '}{brief.epoch}/{brief.epochs or '?'}"
     if brief.outcome == "running" and brief.expected_end:
         text += f", {duration(seconds_between(None, brief.expected_end), rough=True)} left"
     return text
@@ -185,10 +187,3 @@ def _short_duration(seconds: float) -> str:
 def _short_time(time: datetime, now: datetime) -> str:
     days = (now - time).days
     return time.astimezone().strftime("%H:%M" if days < 1 else "%b %d" if days < _MOST_DAYS else "%Y-%m")
-
-
-def _fit(text: str, width: int) -> str:
-    """A text padded or cut to a width. Names in a series differ at their ends, so the middle goes."""
-    if len(text) <= width:
-        return text.ljust(width)
-    return f"{text[: width // 2]}~{text[len(text) - (width - 1) // 2 :]}"

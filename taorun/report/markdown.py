@@ -8,7 +8,7 @@ from taorun.journal.state import Attempt, Run
 from taorun.journal.steps import main_step
 from taorun.journal.sweep import RankedTrial, Ranking
 from taorun.report.answers import Answer, comparison_answers, run_answers, sweep_answers
-from taorun.report.comparison import BY_TAORUN, Comparison
+from taorun.report.comparison import CHANGED_NOTE, Comparison
 from taorun.report.excerpts import attempt_diffs, log_tail, spec_lines
 from taorun.report.script_summary import status_line
 from taorun.report.wording import (
@@ -64,7 +64,7 @@ def comparison_post(comparison: Comparison) -> str:
         [
             *map(_answer, comparison_answers(comparison)),
             table(["", *comparison.labels], ([name, *values] for name, values in rows.items())),
-            *[prose(f"{BY_TAORUN} changed by taorun")] * comparison.has_chosen_values,
+            *[prose(CHANGED_NOTE)] * comparison.has_changed_values,
         ]
     )
 

@@ -166,22 +166,16 @@ def _warnings(run: Run) -> Iterator[str]:
         yield "It exited 0, but showed no sign of its last epoch."
     if run.warning:
         yield f"WARNING: {run.warning}"
-    if _scored_zero(run) and run.metric and run.metric.best:
+    if run.has_scored_zero and run.metric and run.metric.best:
         yield "WARNING: its score fell to zero; an earlier epoch did better."
-    elif _scored_zero(run):
+    elif run.has_scored_zero:
         hint = "see what the checks found" if run.findings else "check the labels and the class mapping"
         yield f"WARNING: it scored zero; {hint}."
 
 
-def _scored_zero(run: Run) -> bool:
-    return run.outcome == "succeeded" and bool(
-        run.metric and run.metric.higher_is_better and not run.metric.last
-    )
-
-
 def _finding_rows(run: Run) -> Iterator[Row]:
     """Beside a good result, only what says that it may be worthless all the same."""
-    went_wrong = run.outcome in ("stopped", "gave_up") or _scored_zero(run)
+    went_wrong = run.outcome in ("stopped", "gave_up") or run.has_scored_zero
     advice = "".join(attempt.advice or "" for attempt in run.attempts[-1:])
     findings = [
         each

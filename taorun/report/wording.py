@@ -5,10 +5,11 @@ import re
 import shlex
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from unicodedata import combining, east_asian_width
 
 from msgspec import structs
 
-from taorun.journal.events import Change
+from taorun.journal.events import Brief, Change
 from taorun.journal.file import moment
 from taorun.journal.state import Attempt, Run
 from taorun.masking import PLACEHOLDER
@@ -83,12 +84,33 @@ def one_line(text: str) -> str:
     return text if text.isprintable() else re.sub(r"[\n\t]", " ", plain(text))
 
 
+def width_of(text: str) -> int:
+    """How many columns of a terminal it takes."""
+    if text.isascii():
+        return len(text)
+    return sum(2 if east_asian_width(each) in "WF" else not combining(each) for each in text)
+
+
+def fitted(text: str, width: int) -> str:
+    """A text padded or cut to a width. Names in a series differ at their ends, so the middle goes."""
+    kept, fit = width - 1, text
+    while width_of(fit) > width:
+        fit, kept = f"{text[: (kept + 1) // 2]}~{text[len(text) - kept // 2 :]}", kept - 1
+    return fit + " " * (width - width_of(fit))
+
+
 def local_time(time: str | None) -> str:
     return moment(time).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
 def outcome(name: str) -> str:
     return _OUTCOMES.get(name, name)
+
+
+def outcome_of(brief: Brief) -> str:
+    """A script that finished with a reason has had one step resumed, and its later commands have not run."""
+    is_partly_run = brief.script and brief.outcome == "succeeded" and brief.cause
+    return "partly run" if is_partly_run else outcome(brief.outcome)
 
 
 def short_cause(kind: str | None, reason: str | None) -> str:
@@ -136,12 +158,13 @@ def net_changes(run: Run) -> list[Change]:
     return list(net.values())
 
 
-def change_in_words(change: Change) -> str:
+def change_in_words(change: Change, *, is_short: bool = False) -> str:
+    setting = change.setting.rpartition(".")[2] if is_short else change.setting
     if change.old is None:
-        return f"{change.setting} set to {spelled(change.new)}"
-    return f"{change.setting} " + (
-        "removed" if change.new is None else f"{spelled(change.old)} -> {spelled(change.new)}"
-    )
+        return f"{setting} set to {spelled(change.new)}"
+    if change.new is None:
+        return f"{setting} removed"
+    return f"{setting} {spelled(change.old)} -> {spelled(change.new)}"
 
 
 def short_change(change: Change) -> str:
@@ -170,10 +193,8 @@ def machine_facts(run: Run) -> Iterator[tuple[str, str | None]]:
 
 
 def unscored_model(run: Run) -> str | None:
-    """Says so where training did not end on the model's epoch, and no score of that epoch is known."""
+    """Says so where a training that validates has no score of the model's epoch."""
     if run.model_epoch is None or not run.attempts:
-        return None
-    if run.verified and run.model_epoch >= (run.attempts[-1].epoch or 0):
         return None
     scored = run.metric.of_epoch if run.metric else 0
     validates = any(each.scores or each.assessment.phase == "validation" for each in run.lineage)

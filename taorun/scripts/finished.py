@@ -77,7 +77,7 @@ def skipped(done: Run) -> RunEnded:
         warning=done.warning,
         outputs=done.outputs,
         same_as=done.id,
-        earlier=Earlier(done.results_dir, done.changes, tuple(scores)),
+        earlier=Earlier(done.results_dir, done.changes, tuple(scores), tuple(done.history)),
     )
 
 

@@ -104,7 +104,9 @@ class Recorder:
         if not self._context.job.trains or (seen == self._epochs_seen and not is_last):
             return
         self._epochs_seen, steps = seen, scanner.finite_steps
-        under_way = math.inf if is_last else scanner.progress.epoch or 0
+        progress = activity.progress
+        is_whole = is_last and (not progress.is_partway or progress.step == progress.steps_per_epoch)
+        under_way = (progress.epoch or 0) + is_whole
         printed = {epoch: loss for epoch, loss in scanner.epoch_losses.items() if epoch < under_way}
         for epoch, loss in sorted((printed | status.losses).items()):
             end = EpochEnded(epoch, _finite(loss), steps.get(epoch))

@@ -8,6 +8,7 @@ from taorun.journal.sweep import SweepJournal, Trial, Values
 from taorun.masking import Masker
 from taorun.runtime.command import Command
 from taorun.tao.job import Job
+from taorun.tao.secrets import WANDB_KEY
 
 
 def digest(value: object) -> str:
@@ -32,8 +33,8 @@ def fingerprint(command: Command, job: Job) -> str:
         *leaves,
         *command.info.images,
     ]
-    # Version 0.1.0 took a key that begins with $ for a variable, and so hashed it with the rest.
-    secrets = (secret for secret in command.secrets() if not secret[0].startswith("$"))
+    # Version 0.1.0 hashed two with the rest: a key that begins with $, and W&B's in a spec.
+    secrets = ((text, name) for text, name in command.secrets() if text[:1] != "$" and name != WANDB_KEY)
     return digest(Masker(secrets).words(shared))
 
 

@@ -14,6 +14,7 @@ from taorun.host.console import Console
 from taorun.host.signals import Signals
 from taorun.journal.sweep import RankedTrial, Ranking, SweepEnded, SweepJournal, SweepStarted, Trial
 from taorun.options import Options
+from taorun.report.sweep_summary import ranked_by
 from taorun.report.wording import counted
 from taorun.supervisor.notifier import Notifier
 from taorun.supervisor.request import RunRequest
@@ -98,7 +99,7 @@ def _verdict(sweep: Ranking) -> str:
 def _ranking_note(sweep: Ranking) -> str:
     """How the trials were ranked. The direction may be a guess from the metric's name."""
     if any(trial.rank for trial in sweep.trials):
-        return f"\n  ranked by {sweep.metric}, {'highest' if sweep.higher_is_better else 'lowest'} first"
+        return f"\n  ranked by {ranked_by(sweep)}"
     if not (done := next((trial for trial in sweep.trials if trial.outcome == "succeeded"), None)):
         return ""
     names = ", ".join(dict.fromkeys([*names_reported(done.results_dir), "loss"]))

@@ -6,9 +6,10 @@ from collections.abc import Container, Iterable, Iterator
 from taorun.masking import Secret
 from taorun.tao.job import Job
 
-MODEL_KEY, NOTIFY_URL = "KEY", "NOTIFY_URL"
+MODEL_KEY, NOTIFY_URL, WANDB_KEY = "KEY", "NOTIFY_URL", "WANDB_CONFIG_KEY"
 _KEY_SETTING = re.compile(r"(.+\.)?(enc_key|encryption_key)|(train\.)?key")
 _SECRET_NAME = re.compile(r"(?i)(^|[._])(api_?key|access_key|token|secret|password|passwd)$")
+_WANDB_SETTING = re.compile(r"(^|\.)wandb(_config)?\.key$")
 _SECRET_VARIABLE = re.compile(r"(?i)(^|_)(api)?(key|token|secret|password|passwd)(_|$)")
 _KEY_IN_TEXT = re.compile(
     r"""(?:\b(?:enc|encryption)_key["']?[ \t]*[:=]|\s(?:-k|--key)[ =])[ \t]*["']?([^\s"';]+)"""
@@ -54,7 +55,7 @@ def key_setting(job: Job) -> str | None:
 
 
 def is_secret(setting: str) -> bool:
-    return setting == "-k" or bool(_KEY_SETTING.fullmatch(setting) or _SECRET_NAME.search(setting))
+    return setting == "-k" or any(_named(setting, ""))
 
 
 def _named(setting: str, value: str) -> Iterator[Secret]:
@@ -62,5 +63,7 @@ def _named(setting: str, value: str) -> Iterator[Secret]:
         return
     if _KEY_SETTING.fullmatch(setting):
         yield value, MODEL_KEY
+    elif _WANDB_SETTING.search(setting):
+        yield value, WANDB_KEY
     elif _SECRET_NAME.search(setting):
         yield value, re.sub(r"\W", "_", setting).upper()

@@ -38,6 +38,25 @@ def test_only_the_experiment_counts_however_it_is_spelled(compared):
     }
 
 
+def test_what_hides_a_difference_and_what_only_looks_like_one(compared):
+    spec = "model: {{backbone: a.pth, use_token: {rate}}}\nwandb: {{key: secret-of-{id}}}"
+    record("a", spec=spec, rate="true").finish()
+    record("b", "~model.backbone", spec=spec, rate="false").finish()
+    assert compared("a", "b")["differences"] == {
+        "model.backbone": ["a.pth", None],
+        "model.use_token": [True, False],
+    }
+
+    def mapping(run_id, *pairs, flags=()):
+        blocks = "".join(f'classes {{ key: "{key}" value: "{value}" }}' for key, value in pairs)
+        made = Record(run_id).write("attempt_started", number=1, spec="a.txt", argv=["ssd", "train", *flags])
+        (made.finish().folder / "a.txt").write_text(f"dataset_config {{ {blocks} }}")
+
+    mapping("c", ("car", "car"), ("van", "car"))
+    mapping("d", ("van", "van"), ("car", "car"), flags=["--gpus", "1"])
+    assert compared("c", "d")["differences"] == {"dataset_config.classes.van": ["car", "van"]}
+
+
 def test_a_remedy_is_marked_and_warned_of(taorun_prints):
     record("a").epochs(0.4).finish()
     retried = record("b", rate=0.5).fail()
@@ -47,9 +66,9 @@ def test_a_remedy_is_marked_and_warned_of(taorun_prints):
     text = " ".join(taorun_prints("compare", "a", "b").split())
 
     assert "score mAP = 0.4000 mAP = 0.5000" in text
-    assert "train.batch_size 16 8* train.optim.lr 0.0001 0.5 * changed by taorun" in text
+    assert "train.batch_size 16 8* train.optim.lr 0.0001 0.5 * not as first typed" in text
     assert text.endswith(
-        "warning: b did not run as typed, which makes the comparison unfair: train.batch_size 16 -> 8."
+        "warning: b did not run as first typed, which makes the comparison unfair: batch_size 16 -> 8."
     )
 
 
@@ -58,6 +77,12 @@ def test_scores_that_are_not_alike_are_warned_of(compared):
     record("b").epochs(0.5, name="val_loss").finish()
     unfinished, metrics = compared("a", "b")["warnings"]
     assert unfinished.startswith("a has not finished") and metrics.endswith("mAP, val_loss.")
+
+
+def test_a_model_whose_own_epoch_has_no_score_is_warned_of(compared):
+    record("a").epochs(0.9).finish(model_epoch=80)
+    record("b").epochs(0.5).finish()
+    assert compared("a", "b")["warnings"][0].endswith("that score is of epoch 1.")
 
 
 def test_many_runs_and_long_values_fit_80_columns(taorun_prints):

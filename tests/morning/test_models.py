@@ -91,6 +91,9 @@ def test_the_summary_names_the_best_and_a_failed_run_keeps_it(user_with):
     assert [user.show()[f"best_model{end}"] for end in ("", "_epoch", "_score")] == [str(best), 2, 0.7]
     assert user.run("show", "--best").stdout.decode() == f"{best}\n"
 
+    os.utime(best, (0, 0))
+    assert f"{best} has been written again" in user.show()["warning"]
+
     user.run("yolo_v4", "train", "-r", "failed")
     refused = user.run("show", "--model")
     assert (refused.returncode, refused.stdout) == (1, b"") and "--best" in refused.stderr
@@ -116,3 +119,32 @@ def test_the_path_is_the_containers_and_never_a_stale_models(user_with):
         refused = user.run("show", "--model")
         assert (refused.returncode, refused.stdout) == (1, b"") and said in refused.stderr
         assert alert in user.run("runs").stdout
+
+
+def test_a_script_tells_of_an_earlier_zero_and_a_skipped_step_keeps_its_curve(user_with):
+    user = user_with("container")
+    user.write_program(
+        "yolo_v4",
+        """
+        os.makedirs(f"{sys.argv[3]}/weights")
+        step()
+        say(f"      mAP   {sys.argv[3]}\\n")
+        open(f"{sys.argv[3]}/weights/m_epoch_001.hdf5", "w").write("weights")
+        """,
+    )
+    script = ("bash", "-c", "yolo_v4 train -r 0.0; yolo_v4 train -r 0.5")
+    user.run(*script)
+    trained = user.show()
+    user.run("--skip-finished", *script)
+    skipped = user.show()
+    assert skipped["steps"][1]["same_as"] and skipped["history"] == trained["history"] != []
+    assert user.run("runs").stdout.count(b"STEP SCORED ZERO") == 2
+
+
+def test_an_epoch_that_was_cut_off_is_not_on_the_curve(user_with):
+    user = user_with("container")
+    user.write_program(
+        "net", "step(1, 3); say('Epoch 2/3\\n1/9 [=>....] - ETA: 1s - loss: 7.0\\n'); sys.exit(1)"
+    )
+    user.run("net", "train")
+    assert [(each["epoch"], each["loss"]) for each in user.show()["history"]] == [(1, 1.0)]

@@ -9,6 +9,7 @@ import pexpect
 import pytest
 
 from taorun.journal.store import Store
+from taorun.report.wording import width_of
 from tests.report.records import BATCH, HOUR, Record
 from tests.sweeps.sweeping import sweep, write_sweep
 from tests.user import PATIENCE, TAORUN
@@ -69,6 +70,12 @@ def test_a_name_stays_text(taorun_prints, name):
     assert row["name"] == (name if name.startswith("a") else f"'{name}")
     _, line = taorun_prints("runs").splitlines()
     assert len(line) <= 80 and "\x1b" not in line
+
+
+def test_wide_characters_keep_the_columns(taorun_prints):
+    Record(name="東京の夜間データ" * 4).start().train().finish(model=None)
+    heading, line = taorun_prints("runs").splitlines()
+    assert width_of(line) <= 80 and width_of(line.partition("finished")[0]) == heading.index("outcome")
 
 
 def test_the_days_before_a_resume_are_no_time_taken(taorun_prints):

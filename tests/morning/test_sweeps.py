@@ -42,6 +42,16 @@ def test_a_failed_trial_runs_again_only_when_asked(user_with, table):
     assert user.settings("batch")[2:] == [32]
 
 
+def test_a_sweep_that_ranks_by_another_metric_or_shares_its_name_says_so(user_with):
+    user = user_with("container")
+    ranking = sweep(user, write_sweep(user, 'metric = "loss"\n[grid]\nepochs = [1, 2]'))[1]
+    assert "ranks its trials by loss, lowest first" in user.run("show", "--best", "sweep").stderr
+    assert "by loss" in json.loads(user.run("compare", "--json", "sweep").stdout)["warnings"][-1]
+    assert f"for its best one, add {ranking['id']}" in user.run("show", "--model").stderr
+    user.run("--name", "sweep", "ssd", "train")
+    assert f"a sweep has that name too, and the id {ranking['id']}" in user.run("show", "sweep").stderr
+
+
 def test_show_and_compare_read_a_sweep_and_write_nothing(user_with):
     user = user_with("container")
     path = write_sweep(user, "[grid]\nepochs = [1, 2]")

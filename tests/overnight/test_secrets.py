@@ -47,14 +47,15 @@ def test_a_token_given_to_docker_run(desk_with, option):
     assert_kept_secret(desk, ran, TOKEN)
 
 
-def test_a_key_in_a_yaml_spec_and_a_token_in_an_override(desk_with):
+@pytest.mark.parametrize("setting", ["wandb.api_key", "train.wandb.key", "visualizer.wandb_config.key"])
+def test_a_key_in_a_yaml_spec_and_a_token_in_an_override(desk_with, setting):
     desk = desk_with("container")
     desk.job()
     spec = desk.stage.workspace / "train.yaml"
     spec.write_text(f"encryption_key: {KEY}\nresults_dir: {desk.results}\ndataset:\n  batch_size: 2\n")
     desk.before_training(f"echo \"$@\"; tr : ' ' < \"$3\" | cut -d ' ' -f 3; echo {OUT_OF_MEMORY}; exit 1")
     (desk.stage.layout.networks / "ssd").rename(desk.stage.layout.networks / "dino")
-    ran = desk.taorun("dino", "train", "-e", str(spec), f"wandb.api_key={TOKEN}")
+    ran = desk.taorun("dino", "train", "-e", str(spec), f"{setting}={TOKEN}")
     assert len(desk.show()["attempts"]) == 2
     assert_kept_secret(desk, ran, KEY, TOKEN)
 
