@@ -143,6 +143,12 @@ class Store:
         """Seconds since its last event."""
         return time.time() - (self.folder(run_id) / JOURNAL).stat().st_mtime
 
+    def size(self, run_id: str) -> int:
+        """Of its journal, or 0 where that has just been removed."""
+        with suppress(OSError):
+            return os.stat(self._journal(run_id)).st_size  # noqa: PTH116
+        return 0
+
     def remove(self, run_id: str) -> None:
         shutil.rmtree(self.folder(run_id))
 
@@ -202,9 +208,12 @@ class Store:
     def _claim_file(self, results: Path) -> Path:
         return self.home / "claims" / hashlib.sha256(os.fsencode(os.path.realpath(results))).hexdigest()[:32]
 
+    def _journal(self, run_id: str) -> str:
+        """As text: making a Path for each of thousands of runs would double the time of their list."""
+        return f"{self.home}/runs/{run_id}/{JOURNAL}"
+
     def _brief(self, run_id: str) -> Brief:
-        # With no Path and no whole event, which would double the time for thousands of runs.
-        journal = f"{self.home}/runs/{run_id}/{JOURNAL}"
+        journal = self._journal(run_id)
         with suppress(OSError, ValueError, RecursionError), open(journal, "rb", buffering=0) as file:  # noqa: PTH123
             file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_LAST_EVENT))
             last = _LAST_EVENT.decode(file.read().rstrip(b"\n").rpartition(b"\n")[2])

@@ -9,10 +9,11 @@ from taorun.journal.events import Brief
 from taorun.journal.file import DamagedRecordError, moment
 from taorun.journal.store import Store
 from taorun.journal.sweep import SweepJournal, sweep_ids
-from taorun.records.models import is_gone, is_overwritten
+from taorun.records.models import is_gone
 from taorun.records.older_briefs import completed
 from taorun.report.listing import Line, Tally
 from taorun.sweeps.ranking import rank
+from taorun.tao.disk import stamp_of
 
 
 class Listing:
@@ -91,8 +92,8 @@ def _alert(brief: Brief, *, is_sweep: bool = False) -> str | None:
         return "step scored zero"
     if brief.lacks_model:
         return "no model"
-    if brief.model and is_gone(brief.model):
-        return "model gone"
-    if brief.model and brief.stamp and is_overwritten(brief.model, [brief.stamp]):
-        return "model overwritten"
-    return None
+    if brief.model is None:
+        return None
+    if brief.stamp and (stamp := stamp_of(brief.model)):
+        return None if stamp == brief.stamp else "model overwritten"
+    return "model gone" if is_gone(brief.model) else None

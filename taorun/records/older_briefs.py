@@ -5,9 +5,8 @@ from contextlib import suppress
 
 import msgspec
 
-from taorun.files import replace_file, size_of
+from taorun.files import replace_file
 from taorun.journal.events import Brief
-from taorun.journal.file import JOURNAL
 from taorun.journal.store import Store
 
 _CACHE = "briefs.json"
@@ -21,7 +20,7 @@ def completed(store: Store, briefs: list[Brief]) -> list[Brief]:
         return briefs
     kept, has_news = _read(store), False
     for run_id in older:
-        size = size_of(store.folder(run_id) / JOURNAL)
+        size = store.size(run_id)
         if run_id not in kept or kept[run_id][0] != size:
             kept[run_id], has_news = (size, store.whole_brief(run_id)), True
     if has_news:

@@ -25,6 +25,7 @@ from taorun.report.wording import (
 ALTERED = "*"  # beside a score
 _OUTCOME = "outcome and score"
 _HEADINGS = ("id", "name", "network", _OUTCOME, "took", "batch", "started")
+_GUARDED = ("name", "network", "action", "kind", "cause", "metric", "changes_results")  # paths are absolute
 _MOST_DAYS = 330  # that a date can do without its year
 # In this order. The longest network's name has 24 characters.
 _MAY_BE_CUT = (("name", 24), (_OUTCOME, 28), ("name", 8), (_OUTCOME, len(_OUTCOME)))
@@ -77,7 +78,7 @@ class Line:
 
 def runs_csv(lines: Sequence[Line]) -> str:
     headings, rows = list(Line(Brief("", "")).to_row()), (line.to_row().values() for line in lines)
-    return csv_text(headings, rows, own=("id", "sweep", "started", "ended"))
+    return csv_text(headings, rows, guarded=_GUARDED)
 
 
 def runs_table(lines: Sequence[Line], width: int) -> str:

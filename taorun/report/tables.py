@@ -54,21 +54,23 @@ def ranking_csv(sweep: Ranking) -> str:
         values = [trial.values.get(key) for key in keys]
         last = [*(getattr(trial, name) for name in closing), changes_text(trial, only_altering=False)]
         rows.append([trial.rank, trial.number, *values, trial.metric, *last])
-    return csv_text(["rank", "trial", *keys, sweep.metric or "metric", *closing, "changes"], rows)
+    headings = ["rank", "trial", *keys, sweep.metric or "metric", *closing, "changes"]
+    return csv_text(headings, rows, guarded=headings)
 
 
 def history_csv(run: Run) -> str:
-    return csv_text([each.name for each in fields(Epoch)], map(astuple, run.history), own=["time"])
+    return csv_text([each.name for each in fields(Epoch)], map(astuple, run.history), guarded=())
 
 
-def csv_text(headings: Sequence[str], rows: Iterable[Iterable[object]], own: Container[str] = ()) -> str:
-    """The `own` columns hold taorun's ids and times, which programs must get as they are."""
-    text, is_own = io.StringIO(), [heading in own for heading in headings]
+def csv_text(headings: Sequence[str], rows: Iterable[Iterable[object]], guarded: Container[str]) -> str:
+    """The `guarded` columns may hold users' text. Ids and times are not, so that programs can use them."""
+    text, places = io.StringIO(), [place for place, heading in enumerate(headings) if heading in guarded]
     writer = csv.writer(text)
     writer.writerow(map(_cell, headings))
-    writer.writerows(
-        [value if keeps else _cell(value) for value, keeps in zip(row, is_own, strict=True)] for row in rows
-    )
+    for row in map(list, rows):
+        for place in places:
+            row[place] = _cell(row[place])
+        writer.writerow(row)
     return text.getvalue()
 
 
@@ -96,4 +98,6 @@ def _short(keys: Sequence[str]) -> Sequence[str]:
 def _cell(value: object) -> object:
     if isinstance(value, str):
         return f"'{value}" if _NOT_TAKEN_AS_TEXT.match(value) else value
-    return json.dumps(value) if isinstance(value, list | bool) else value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return json.dumps(value) if isinstance(value, list) else value

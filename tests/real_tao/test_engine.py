@@ -126,7 +126,7 @@ def test_the_detach_keys_are_no_success(user_with):
     )
     terminal.expect("loss: ", timeout=TIMEOUT)
     terminal.sendcontrol("x")
-    terminal.expect("as it does on its detach", timeout=TIMEOUT)
+    terminal.expect(r"its\s+detach", timeout=TIMEOUT)
     terminal.expect(pexpect.EOF)
     assert (terminal.wait(), kinds(user.show())) == (1, ["interrupted"])
 

@@ -43,7 +43,7 @@ def test_an_override_is_halved_and_the_last_epoch_is_resumed_in_its_middle(exper
     assert "dataset.batch_size=2" in retry["argv"]
     assert re.search(r"Setting resume checkpoint to (\S+\.pth)", log_of(retry))[1] == retry["resumed_from"]
     assert (retry["epoch"], retry["epochs"]) == (4, 4)
-    assert " 4/4 " in experiment.taorun("runs")
+    assert [(each["epoch"], each["attempt"]) for each in run["history"][-2:]] == [(3, 1), (4, 2)]
 
     assert KEY in experiment.output  # Hydra echoes its overrides on a failure
     assert not any(KEY.encode() in data for data in files_under(experiment.records).values())
