@@ -136,7 +136,7 @@ def _progress(job: JobStatus) -> Iterator[str]:
     if job.epoch:
         yield f"epoch {job.epoch}" + (f"/{job.epochs}" if job.epochs else "")
     if job.loss is not None:
-        yield f"loss {score(job.loss)}"
+        yield f"loss {job.loss:.4g}"
     if job.metric:
         yield f"{short_metric(job.metric.name)} {score(job.metric.last)}"
     if job.last_step:

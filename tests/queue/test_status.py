@@ -28,7 +28,7 @@ def test_each_gpu_its_holder_the_progress_and_the_line(machine):
     assert (job["id"], job["gpus"], job["epoch"], job["loss"]) == (a, [1], 1, 0.25)
     assert [job["id"] for job in status["waiting"]] == [b, c]
     assert re.search(rf"GPU 0 .* 8\.8/11 GiB .* pid {stranger.pid} \(\w+ sleep 8\.8 GiB\)\n", text)
-    assert re.search(rf"{a}  a  GPU 1  epoch 1/1, loss 0\.2500, last step \d+ s ago\n", text)
+    assert re.search(rf"{a}  a  GPU 1  epoch 1/1, loss 0\.25, last step \d+ s ago\n", text)
     assert re.search(rf"{c}  c  since \d\d:\d\d  for 1 free GPU of 0,1 \(2nd in line\)\n", text)
 
 

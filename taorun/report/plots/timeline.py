@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from taorun.journal.state import Run
 from taorun.report.plots.svg import COLOURS, INCHES, draw, label, scale_loss_axis
 from taorun.report.series import Series, series_of, spans
-from taorun.report.wording import outcome, score, short_change
+from taorun.report.wording import outcome, short_change
 
 _CHARACTERS_PER_INCH = 13
 _UNITS = ((86400, "days"), (3600, "hours"), (60, "minutes"))
@@ -96,7 +96,7 @@ def _paint_series(panel: Axes, series: Series, axis: _TimeAxis, *, is_wide: bool
         )
     panel.set_title(label(series.title, 80 if is_wide else 34))
     if is_wide:
-        extent = f"{score(min(values))} to {score(max(values))}"
+        extent = f"{min(values):.4g} to {max(values):.4g}"
         panel.set_title(extent, loc="right", color=COLOURS["muted"], fontsize=9, fontweight="normal")
     panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     if series.role == "loss":
