@@ -14,7 +14,7 @@ from taorun.journal.events import Brief
 from taorun.journal.file import DamagedRecordError
 from taorun.journal.store import Store, is_listed
 from taorun.records.listing import Listing
-from taorun.report.listing import ALTERED, Line, runs_csv, runs_table
+from taorun.report.listing import ALTERED, runs_csv, runs_table
 from taorun.report.wording import counted
 from taorun.scripts.leftovers import find_leftovers
 
@@ -88,29 +88,26 @@ def _list(store: Store, arguments: argparse.Namespace) -> None:
     # The newest come first, so a long list would push them off the screen.
     is_cut = sys.stdout.isatty() and not (arguments.all or arguments.csv)
     most = max(screen.lines - _OTHER_LINES, _FEWEST_SHOWN) if is_cut else None
-    lines = sorted(
-        [*listing.lines(briefs[:most]), *sweeps], key=lambda line: line.brief.started, reverse=True
-    )[:most]
+    lines = [*listing.lines(briefs[:most]), *sweeps]
+    lines = sorted(lines, key=lambda line: line.brief.started, reverse=True)[:most]
     if arguments.csv:
         sys.stdout.write(runs_csv(lines))
     elif lines:
         print(table := runs_table(lines, screen.columns))
         if re.search(rf"\d{re.escape(ALTERED)}", table):
             say(f"{ALTERED} not trained as typed; taorun show ID has the changes")
-        _warn_of_lost(store, lines)
+        for run in store.readable(each.id for each in fitting if each.outcome == "lost"):
+            warn_of_leftovers(run, find_leftovers(run))
     else:
         print("No run fits." if listing.runs else "No runs yet; try taorun demo.")
-    older, others = len(briefs) + len(sweeps) - len(lines), len(own) - len(briefs)
-    left_out = [f"{older} older"] * bool(older) + [f"{counted(others, 'run')} without a training"] * bool(
-        others
-    )
-    if left_out:
-        say(f"taorun runs --all also lists {', and '.join(left_out)}")
+    _tell_of_unlisted(older=len(briefs) + len(sweeps) - len(lines), untrained=len(own) - len(briefs))
 
 
-def _warn_of_lost(store: Store, lines: Sequence[Line]) -> None:
-    for run in store.readable(line.brief.id for line in lines if line.brief.outcome == "lost"):
-        warn_of_leftovers(run, find_leftovers(run))
+def _tell_of_unlisted(*, older: int, untrained: int) -> None:
+    parts = [f"{older} older"] if older else []
+    parts += [f"{counted(untrained, 'run')} without a training"] if untrained else []
+    if parts:
+        say(f"taorun runs --all also lists {', and '.join(parts)}")
 
 
 def _print_whole(store: Store, briefs: Sequence[Brief]) -> None:

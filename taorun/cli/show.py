@@ -4,22 +4,18 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from taorun.cli.common import Parser, print_json, say
+from taorun.cli.show_model import print_model
 from taorun.config import Given
 from taorun.journal.state import Run
-from taorun.journal.store import Store
 from taorun.journal.sweep import Ranking
 from taorun.records.find import find_run_or_else_sweep, sweep_of_trial
-from taorun.records.models import is_gone, path_in_job, trouble_with, with_model_checked
+from taorun.records.models import is_gone, with_model_checked
 from taorun.report.summary import details
-from taorun.report.sweep_summary import other_measure, sweep_details
+from taorun.report.sweep_summary import sweep_details
 from taorun.report.tables import history_csv, ranking_csv
-from taorun.report.wording import outcome, plain
+from taorun.report.wording import plain
 from taorun.scripts.leftovers import find_leftovers
 from taorun.sweeps.ranking import find_sweep
-
-
-class _NoModelError(Exception):
-    """Why there is no path to print."""
 
 
 def main(words: Sequence[str], given: Given) -> int:
@@ -36,7 +32,7 @@ def main(words: Sequence[str], given: Given) -> int:
     subject = find_run_or_else_sweep(arguments.subject)
     _tell_of_sweeps(subject, arguments.subject, wants_model=arguments.model or arguments.best)
     if arguments.model or arguments.best:
-        return _print_model(subject, is_best=arguments.best)
+        return print_model(subject, is_best=arguments.best)
     if arguments.csv:
         sys.stdout.write(history_csv(subject) if isinstance(subject, Run) else ranking_csv(subject))
     elif isinstance(subject, Run):
@@ -77,47 +73,3 @@ def _tell_of_sweeps(subject: Run | Ranking, wanted: str | None, *, wants_model: 
         say(f"this is run {subject.id}; a sweep has that name too, and the id {sweep.id}")
     elif wants_model and not wanted and (sweep := sweep_of_trial(subject.id)):
         say(f"this is a sweep's newest trial; for its best one, add {sweep.id}")
-
-
-def _print_model(subject: Run | Ranking, *, is_best: bool) -> int:
-    """Prints nothing and fails, rather than hand a wrong file to `-m "$(taorun show --model)"`."""
-    try:
-        run = subject if isinstance(subject, Run) else _best_trial(subject)
-        print(_model_path(run, is_best=is_best))
-    except _NoModelError as error:
-        say(str(error))
-        return 1
-    if is_best and isinstance(subject, Ranking) and (note := other_measure(subject, run)):
-        say(note)
-    return 0
-
-
-def _best_trial(sweep: Ranking) -> Run:
-    best = next((trial for trial in sweep.trials if trial.rank == 1), None)
-    if best is None:
-        raise _NoModelError(f"no trial of sweep {sweep.id} has finished with a score")
-    if (run := next(Store().readable([best.run or ""]), None)) is None:
-        raise _NoModelError(f"the record of trial {best.number} is gone; its model was {best.model}")
-    return run
-
-
-def _model_path(run: Run, *, is_best: bool) -> str:
-    if (path := run.best_model if is_best else run.model) is None:
-        raise _NoModelError(_why_none(run, is_best=is_best))
-    if trouble := trouble_with(run, path):
-        raise _NoModelError(trouble)
-    if (in_job := path_in_job(run, path)) is None:
-        raise _NoModelError(f"the record does not tell what the job calls {path}")
-    return in_job
-
-
-def _why_none(run: Run, *, is_best: bool) -> str:
-    if run.outcome in ("running", "lost"):
-        way_on = f"; taorun resume {run.id} continues it" if run.outcome == "lost" else ""
-        return f"run {run.id} is {run.outcome}, and only a run that has ended has its files on record{way_on}"
-    if is_best:
-        return f"run {run.id} has no checkpoint with a score on record" + "; --model gives its model" * bool(
-            run.model
-        )
-    why = "" if run.outcome == "succeeded" else f" ({outcome(run.outcome)})"
-    return f"run {run.id}{why} left no model" + "; --best gives its best checkpoint" * bool(run.best_model)

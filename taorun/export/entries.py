@@ -13,6 +13,7 @@ from taorun.journal.sweep import RankedTrial, Ranking, SweepJournal
 from taorun.records.find import sweep_of_trial
 from taorun.records.settings import settings_of
 from taorun.report import wording
+from taorun.report.score_notes import score_name
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,7 @@ def _facts(**facts: object) -> dict[str, str]:
 
 
 def _curves(run: Run) -> Iterator[Point]:
-    score = _score_name(wording.score_name(run))
+    score = _score_name(score_name(run))
     for step, epoch in _by_step(run.history):
         for name, value in (("loss", epoch.loss), (score, epoch.score)):
             if value is not None:

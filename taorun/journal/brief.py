@@ -17,7 +17,7 @@ def brief_of(run: Run) -> Brief:
     unfinished = next((step for step in run.steps if step.outcome != "succeeded"), None)
     failure = next(reversed((unfinished or run).attempts), Attempt())
     has_failed = run.outcome in ("stopped", "gave_up") and failure.outcome == "failed"
-    # A resume may set another batch, and so count as typed.
+    # That of the first attempt that trained: a resume's own --set counts as typed from there on.
     metric, typed = run.metric, next((each for each in run.attempts if each.epoch), last).setup.typed
     return Brief(
         run.id,

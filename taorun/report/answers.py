@@ -10,6 +10,7 @@ from taorun.journal.state import Run
 from taorun.journal.steps import main_step, step_number
 from taorun.journal.sweep import Ranking
 from taorun.report.comparison import Comparison
+from taorun.report.score_notes import unscored_model
 from taorun.report.wording import (
     counted,
     duration,
@@ -19,7 +20,6 @@ from taorun.report.wording import (
     score,
     seconds_between,
     spelled,
-    unscored_model,
 )
 
 Tone = Literal["good", "care", "bad", "open"]

@@ -8,6 +8,7 @@ from typing import Any
 
 from taorun.journal.brief import brief_of
 from taorun.journal.state import Run
+from taorun.report.score_notes import score_name, unscored_model
 from taorun.report.wording import (
     change_in_words,
     duration,
@@ -15,11 +16,9 @@ from taorun.report.wording import (
     one_line,
     outcome_of,
     score,
-    score_name,
     short_cause,
     short_metric,
     spelled,
-    unscored_model,
 )
 
 CHANGED, CHANGED_NOTE = "*", "* not as first typed"

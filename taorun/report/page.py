@@ -15,6 +15,7 @@ from taorun.report import excerpts, wording
 from taorun.report.answers import comparison_answers, run_answers, sweep_answers
 from taorun.report.comparison import Comparison
 from taorun.report.excerpts import attempt_diffs
+from taorun.report.score_notes import score_name
 from taorun.report.script_summary import step_news
 from taorun.report.series import spans
 from taorun.report.summary import subject
@@ -53,6 +54,7 @@ def run_page(run: Run) -> str:
         run=run,
         title=subject(run) if run.is_script else run.network,
         steps=steps,
+        score_name=score_name(run),
         unfinished=unfinished,
         answers=run_answers(run),
         drawings=drawings,

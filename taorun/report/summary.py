@@ -11,6 +11,7 @@ from taorun.journal.state import Attempt, Run
 from taorun.journal.steps import split_step_id, step_number
 from taorun.report.effective_batch import effective_batch_note
 from taorun.report.excerpts import attempt_diffs
+from taorun.report.score_notes import score_name, unsaved_best, unscored_model
 from taorun.report.script_summary import rest_of_script, script_name, status_line, step_news, step_title
 from taorun.report.wording import (
     change_in_words,
@@ -20,12 +21,9 @@ from taorun.report.wording import (
     local_time,
     plain,
     score,
-    score_name,
     seconds_between,
     shell_line,
     spelled,
-    unsaved_best,
-    unscored_model,
 )
 
 _NARROWEST, _WIDEST = 60, 100
@@ -153,11 +151,11 @@ def _verdict(run: Run) -> str:
     sentences = [f"{subject(run)} {verdict}."]
     if run.same_as:
         return plain(f"{subject(run)} was {step_news(run)}.")
-    if run.outcome == "succeeded" and (count > 1 or run.attempts[0].changes):
-        sentences.append(
-            _NOT_AS_TYPED if run.changes_results else "It trained as you asked." if run.trains else ""
-        )
-    return plain(" ".join(filter(None, [*sentences, *_warnings(run)])))
+    if run.outcome == "succeeded" and run.changes_results:
+        sentences.append(_NOT_AS_TYPED)
+    elif run.outcome == "succeeded" and run.trains and (count > 1 or run.changes):
+        sentences.append("It trained as you asked.")
+    return plain(" ".join([*sentences, *_warnings(run)]))
 
 
 def _warnings(run: Run) -> Iterator[str]:
@@ -267,13 +265,9 @@ def _closing_rows(run: Run) -> Iterator[Row]:
 
 def _best_rows(run: Run) -> Iterator[Row]:
     if run.best_model and run.best_model_score:
-        is_the_model = run.best_model == run.model
-        which = f"epoch {run.best_model_epoch}, " if run.best_model_epoch else ""
-        yield (
-            "best",
-            f"{which}{score_name(run)} = {score(run.best_model_score)}" + ": the model above" * is_the_model,
-        )
-        yield from [("", run.best_model)] * (not is_the_model)
+        epoch = f"epoch {run.best_model_epoch}, " if run.best_model_epoch else ""
+        file = ": the model above" if run.best_model == run.model else f"\n{run.best_model}"
+        yield "best", f"{epoch}{score_name(run)} = {score(run.best_model_score)}{file}"
     if unsaved := unsaved_best(run):
         yield "" if run.best_model else "best", unsaved
 

@@ -41,6 +41,7 @@ _SHORT_CAUSES = {
     "xla": "XLA error",
     "unknown": "cause unknown",
 }
+_ACRONYMS = ("gpu", "dali", "cuda", "nccl", "tty")
 _SHORT_METRICS = {
     "mean average precision": "mAP",
     "validation_accuracy": "val_acc",
@@ -115,12 +116,10 @@ def outcome_of(brief: Brief) -> str:
 
 def short_cause(kind: str | None, reason: str | None) -> str:
     if kind is None:
-        return textwrap.shorten(
-            (reason or "cause unknown").partition(";")[0], _LONGEST_CAUSE, placeholder="..."
-        )
-    return _SHORT_CAUSES.get(kind) or re.sub(
-        r"\b(gpu|dali|cuda|nccl)\b", lambda word: word[0].upper(), kind.replace("_", " ")
-    )
+        first_part = (reason or "cause unknown").partition(";")[0]
+        return textwrap.shorten(first_part, _LONGEST_CAUSE, placeholder="...")
+    words = (word.upper() if word in _ACRONYMS else word for word in kind.split("_"))
+    return _SHORT_CAUSES.get(kind) or " ".join(words)
 
 
 def short_metric(name: str) -> str:
@@ -190,34 +189,3 @@ def machine_facts(run: Run) -> Iterator[tuple[str, str | None]]:
     for label, key in (("Driver", "driver"), ("System", "os"), ("TAO launcher", "launcher")):
         yield label, run.machine.get(key)
     yield "TAO container", run.machine.get("image")
-
-
-def unscored_model(run: Run) -> str | None:
-    """Says so where a training that validates has no score of the model's epoch."""
-    if run.model_epoch is None or not run.attempts:
-        return None
-    scored = run.metric.of_epoch if run.metric else 0
-    validates = any(each.scores or each.assessment.phase == "validation" for each in run.lineage)
-    if scored is None or scored >= run.model_epoch or not validates:
-        return None
-    earlier = f"; that score is of epoch {scored}" if scored else ""
-    return f"the model, of epoch {run.model_epoch}, was not scored{earlier}"
-
-
-def score_name(run: Run) -> str:
-    """The metric's name, also where only an attempt that was given up has a score."""
-    scores = (*run.earlier.scores, *(each for attempt in run.attempts for each in attempt.scores))
-    return scores[-1].metric if scores else "score"
-
-
-def unsaved_best(run: Run) -> str | None:
-    """Says so where an epoch scored better than any file that is on record."""
-    scored = [each for each in run.history if each.score is not None]
-    if not (scored and (metric := run.metric)):
-        return None
-    sign, known = 1 if metric.higher_is_better else -1, run.best_model_score
-    top = max(scored, key=lambda each: sign * (each.score or 0))
-    if top.score is None or sign * top.score <= sign * (metric.last if known is None else known):
-        return None
-    which = f"epoch {top.epoch}" if top.epoch else "an earlier validation"
-    return f"{which} scored {score(top.score)}" + ("" if known is None else ", but left no checkpoint")

@@ -72,9 +72,7 @@ def _record_outcome(context: Context, status: Status) -> None:
     with suppress(OSError):
         logged.add(last.log, Path(last.log).read_bytes() if last.log else b"")
     logged.finish()
-    losses = dict(
-        sorted((logged.scanner.epoch_losses | status.losses).items())
-    )  # unet's records name no epoch
+    losses = logged.scanner.epoch_losses | status.losses  # unet's records name no epoch
     saved = own_checkpoints(context.run, context.list_folders(), last.setup.start_point.results)
     has_saved = any(each.is_trained and each.stamp in (last.wrote or ()) for each in saved)
     has_stepped = status.steps > 0 or logged.has_stepped or has_saved

@@ -37,7 +37,7 @@ class Recorder:
         self._first_turn: tuple[int, float] | None = None  # the first epoch seen to begin, and when
         self._expected_end: str | None = None
         self._epoch_ends: dict[int, EpochEnded] = {}
-        self._epochs_seen: object = None
+        self._epochs_seen: tuple[int | None, int] = None, 0  # the log's latest, and how many status.json has
         self._steps = 0, 0  # in the output and in status.json
 
     def add_output(self, data: bytes) -> None:

@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator
 
 from taorun.journal.state import Run
 from taorun.report.plots.svg import COLOURS, INCHES, RUN_COLOURS, draw, label, scale_loss_axis
+from taorun.report.score_notes import score_name
 from taorun.report.series import Point, thinned
-from taorun.report.wording import score_name
 
 MOST_CURVES = 2 * len(RUN_COLOURS)  # solid, and then dashed
 _SLICES, _MOST_DOTS = 300, 40
