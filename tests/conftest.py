@@ -17,7 +17,8 @@ SLOW = (
     *("api/test_notebook", "overnight/test_faults", "overnight/test_other_shell", "report/test_browser"),
     *("report/test_command", "scripts/test_models", "scripts/test_skip_finished", "spec/test_properties"),
     *("supervised/test_docker_exec", "sweeps/test_examples", "sweeps/test_gpus", "test_examples_overnight"),
-    *("cli/test_demo", "released/test_records", "sweeps/test_grid"),
+    *("cli/test_demo", "released/test_records", "sweeps/test_grid", "export/test_mlflow"),
+    *("scripts/test_report", "scripts/test_stopping", "sweeps/test_search"),
 )
 pytest_plugins = ["tests.rig.browser"]
 
