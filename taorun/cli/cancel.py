@@ -23,12 +23,7 @@ from taorun.sweeps.detach import cancel_sweep
 
 def main(words: Sequence[str], given: Given) -> int:
     parser = Parser("cancel")
-    parser.add_argument(
-        "subject",
-        nargs="?",
-        metavar="RUN|SWEEP",
-        help="a name, an id or its first characters (default: the newest run)",
-    )
+    parser.add_subject()
     parser.epilog = (
         "The job gets time to finish its checkpoint, and is then ended with its container. "
         "taorun resume continues it later."

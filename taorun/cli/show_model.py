@@ -27,7 +27,7 @@ def print_model(subject: Run | Ranking, *, is_best: bool) -> int:
 
 
 def _best_trial(sweep: Ranking) -> Run:
-    best = next((trial for trial in sweep.trials if trial.rank == 1), None)
+    best = sweep.best
     if best is None:
         raise _NoModelError(f"no trial of sweep {sweep.id} has finished with a score")
     if (run := next(Store().readable([best.run or ""]), None)) is None:

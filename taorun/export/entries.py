@@ -65,7 +65,7 @@ def _sweep(sweep: Ranking, trials: Sequence[RankedTrial]) -> Entry:
     journal = SweepJournal(sweep.id)
     in_order = sorted(trials, key=lambda trial: trial.number)
     members = tuple(_trial(trial, trial.run, sweep, journal) for trial in in_order if trial.run)
-    best = next((trial for trial in sweep.trials if trial.rank == 1), None)
+    best = sweep.best
     facts = _facts(
         outcome=wording.outcome(sweep.outcome),
         cause=sweep.reason,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from taorun.plan import Checkpoint
 
 if TYPE_CHECKING:
+    from taorun.journal.events import Scored
     from taorun.journal.state import Attempt
 
 
@@ -38,9 +39,14 @@ class _Curve:
         return _Curve(epochs, self.offset)
 
 
+def last_score(attempts: Sequence["Attempt"]) -> "Scored | None":
+    """The latest of any attempt. Its metric is the one that a run's curves and its best checkpoint go by."""
+    return next((each.scores[-1] for each in reversed(attempts) if each.scores), None)
+
+
 def history_of(attempts: Sequence["Attempt"]) -> list[Epoch]:
     """The epochs that led to the last attempt's weights. Of one that was trained twice, the later counts."""
-    metric = next((each.scores[-1].metric for each in reversed(attempts) if each.scores), None)
+    metric = last.metric if (last := last_score(attempts)) else None
     curves = [_Curve({})]  # then one as each attempt left it
     for index, attempt in enumerate(attempts):
         start = _curve_at_start(attempt, attempts[:index], curves[1:])

@@ -72,6 +72,10 @@ class Ranking(Struct, frozen=True):
     higher_is_better: bool
     trials: tuple[RankedTrial, ...]
 
+    @property
+    def best(self) -> RankedTrial | None:
+        return next((trial for trial in self.trials if trial.rank == 1), None)
+
     def to_json(self) -> dict[str, Any]:
         """The sweep as `taorun sweep --json` prints it."""
         lists = {"command": list(self.command), "keys": list(self.keys)}
@@ -226,3 +230,10 @@ class SweepJournal:
                 self.last_trained = self.definition.time
             case SweepEnded():
                 self.ending = event
+
+
+def readable_sweeps() -> Iterator[SweepJournal]:
+    """The sweeps on record. A damaged one must not hide the others."""
+    for sweep_id in sweep_ids():
+        with suppress(UsageError):
+            yield SweepJournal(sweep_id)

@@ -6,7 +6,7 @@ from taorun.errors import UsageError
 from taorun.journal.file import DamagedRecordError
 from taorun.journal.state import Run
 from taorun.journal.store import Store
-from taorun.journal.sweep import Ranking, SweepJournal, sweep_ids
+from taorun.journal.sweep import Ranking, readable_sweeps
 from taorun.sweeps.ranking import find_sweep, rank
 
 
@@ -36,9 +36,7 @@ def find_run_or_else_sweep(wanted: str | None) -> Run | Ranking:
 
 
 def sweep_of_trial(run_id: str) -> Ranking | None:
-    for sweep_id in sweep_ids():
-        with suppress(DamagedRecordError):
-            journal = SweepJournal(sweep_id)
-            if any(trial.id == run_id for trial in journal.trials):
-                return rank(journal)
+    for journal in readable_sweeps():
+        if any(trial.id == run_id for trial in journal.trials):
+            return rank(journal)
     return None

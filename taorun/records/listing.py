@@ -2,13 +2,12 @@
 
 import statistics
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 
 from taorun.journal.brief import seconds_covered
 from taorun.journal.events import Brief
-from taorun.journal.file import DamagedRecordError, moment
+from taorun.journal.file import moment
 from taorun.journal.store import Store
-from taorun.journal.sweep import SweepJournal, sweep_ids
+from taorun.journal.sweep import SweepJournal, readable_sweeps
 from taorun.records.models import is_gone
 from taorun.records.older_briefs import completed
 from taorun.report.listing import Line, Tally
@@ -22,7 +21,8 @@ class Listing:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.runs = store.briefs()
-        self._journals = {journal.id: journal for journal in _sweep_journals()}
+        # A damaged sweep's trials are listed as runs.
+        self._journals = {journal.id: journal for journal in readable_sweeps() if journal.started}
         self.sweep_of = {trial: each.id for each in self._journals.values() for trial in each.known}
 
     def lines(self, briefs: list[Brief]) -> list[Line]:
@@ -41,17 +41,9 @@ class Listing:
                 yield _sweep_line(journal, own, by_id)
 
 
-def _sweep_journals() -> Iterator[SweepJournal]:
-    """A damaged sweep's trials are listed as runs."""
-    for sweep_id in sweep_ids():
-        with suppress(DamagedRecordError):
-            if (journal := SweepJournal(sweep_id)).started:
-                yield journal
-
-
 def _sweep_line(journal: SweepJournal, trials: Collection[Brief], recorded: Mapping[str, Brief]) -> Line:
     sweep = rank(journal, {trial.id: trial.ended for trial in trials})
-    best = next((trial for trial in sweep.trials[:1] if trial.rank), None)
+    best = sweep.best
     of_best = recorded.get(best.run or "") if best else None
     failed = [trial for trial in sweep.trials if trial.has_failed]
     ends = ((moment(trial.ended).timestamp(), trial.seconds or 0) for trial in trials)

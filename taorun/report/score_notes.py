@@ -1,5 +1,6 @@
 """What there is to say of a run's score, beyond its value."""
 
+from taorun.journal.history import last_score
 from taorun.journal.state import Run
 from taorun.report.wording import score
 
@@ -18,8 +19,8 @@ def unscored_model(run: Run) -> str | None:
 
 def score_name(run: Run) -> str:
     """The metric's name, also where only an attempt that was given up has a score."""
-    scores = (*run.earlier.scores, *(each for attempt in run.attempts for each in attempt.scores))
-    return scores[-1].metric if scores else "score"
+    last = last_score(run.attempts) or next(reversed(run.earlier.scores), None)
+    return last.metric if last else "score"
 
 
 def unsaved_best(run: Run) -> str | None:

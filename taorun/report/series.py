@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
+from taorun.journal.history import last_score
 from taorun.journal.state import Run
 from taorun.report.wording import seconds_between
 
@@ -28,7 +29,7 @@ def spans(run: Run) -> list[tuple[float, float]]:
 def series_of(run: Run) -> list[Series]:
     """Those of loss, validation metric and GPU memory that the run has any numbers for."""
     width = max((end for _, end in spans(run)), default=0) / _SLICES or 1
-    metric = next((attempt.scores[-1].metric for attempt in reversed(run.attempts) if attempt.scores), "")
+    metric = last.metric if (last := last_score(run.attempts)) else ""
 
     def line(values: Iterable[tuple[str, float | None]], unit: float = 1) -> list[Point]:
         known = ((time, value) for time, value in values if value is not None and math.isfinite(value))

@@ -35,7 +35,7 @@ def sweep_details(sweep: Ranking) -> str:
         ("command", shell_line(sweep.command)),
         ("started", local_time(sweep.started)),
     ]
-    if best := next((trial for trial in sweep.trials if trial.rank == 1), None):
+    if best := sweep.best:
         is_zero = sweep.higher_is_better and best.metric == 0
         verdict += " WARNING: even the best scored zero." if is_zero else ""
         rows += [("ranked by", ranked_by(sweep))]

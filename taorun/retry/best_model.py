@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from taorun.journal.history import epoch_at, epochs_of
+from taorun.journal.history import epoch_at, epochs_of, last_score
 from taorun.journal.state import Attempt, Run
 from taorun.retry.facts import Folders
 from taorun.retry.ownership import Model, own_checkpoints
@@ -20,7 +20,7 @@ class ScoredModel:
 
 def best_model(run: Run, job: Job, folders: Folders, final: Model | None) -> ScoredModel | None:
     """The best of the run's own whole files that have a score. Of equals, the final model, or the later."""
-    last = next((each.scores[-1] for each in reversed(run.attempts) if each.scores), None)
+    last = last_score(run.attempts)
     if last is None:
         return None
     sign = 1 if last.higher_is_better else -1
@@ -50,10 +50,8 @@ def _networks_own_best(
     attempt: Attempt, job: Job, folders: Folders, metric: str, sign: int
 ) -> Iterator[ScoredModel]:
     """Such a network forgets its best score at each start, so the file is of its writer's best epoch."""
-    folder, scores = (
-        attempt.setup.start_point.results,
-        [each for each in attempt.scores if each.metric == metric],
-    )
+    folder = attempt.setup.start_point.results
+    scores = [each for each in attempt.scores if each.metric == metric]
     for entry in (folders.get(folder) or Listing()).models:
         is_its_best = PurePosixPath(entry.name).name == job.network.best_model
         if folder and scores and is_its_best and entry.stamp in (attempt.wrote or ()):

@@ -12,7 +12,7 @@ from taorun.journal.steps import step_number
 from taorun.journal.store import Store
 from taorun.supervisor.request import RunRequest
 from taorun.tao.assignments import assignment
-from taorun.tao.disk import describe
+from taorun.tao.disk import stamp_of
 from taorun.tao.job import Job
 
 # A smaller batch takes more steps to the same epoch.
@@ -45,7 +45,7 @@ def with_finished_models(request: RunRequest, earlier: Sequence[Run]) -> tuple[R
     trainings = [(step, Store().as_trained(step)) for step in reversed(earlier) if step.trains and step.model]
     for named in named_paths(job):
         step, run = next((each for each in trainings if _is_meant(each[1], named.on_host)), (None, None))
-        if not (step and run) or _has_written(run, named.on_host):
+        if not (step and run) or stamp_of(str(named.on_host)) in run.written:
             continue
         if (model := job.site.from_host(Path(run.model or ""))) is None:
             continue
@@ -68,8 +68,3 @@ def _is_meant(training: Run, path: Path) -> bool:
     expected = Path(typed, model.relative_to(last))
     is_alike = _STEP_IN_NAME.sub("", path.name) == _STEP_IN_NAME.sub("", expected.name)
     return is_alike and path.parent == expected.parent and path != model
-
-
-def _has_written(training: Run, path: Path) -> bool:
-    entry = describe(path.parent, path.name)
-    return entry is not None and entry.stamp in training.written

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from taorun.journal.brief import NO_MODEL
 from taorun.journal.events import ModelFile, RunEnded
+from taorun.journal.history import last_score
 from taorun.journal.state import Run
 from taorun.report.summary import summary
 from taorun.retry.best_model import best_model
@@ -41,7 +42,7 @@ def finish_run(context: Context, stop: Stop) -> Run:
     note_kept_container(context)
     if stop.outcome == "succeeded":
         ending = _with_results(context, ending)
-    elif run.trains and any(attempt.scores for attempt in run.attempts):
+    elif run.trains and last_score(run.attempts):
         ending = _with_best_model(context, ending, context.list_folders(), None)
     journal.record(structs.replace(ending, model_files=tuple(_model_files(context, ending))))
     context.console.say(summary(journal.recorded, is_recorded=journal.is_on_disk))

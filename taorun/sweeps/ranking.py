@@ -13,7 +13,15 @@ from taorun.errors import UsageError
 from taorun.journal.events import Change
 from taorun.journal.state import Run
 from taorun.journal.store import Store
-from taorun.journal.sweep import RankedTrial, Ranking, SweepJournal, Trial, TrialResult, sweep_ids
+from taorun.journal.sweep import (
+    RankedTrial,
+    Ranking,
+    SweepJournal,
+    Trial,
+    TrialResult,
+    readable_sweeps,
+    sweep_ids,
+)
 from taorun.sweeps.failures import NO_ROOM
 from taorun.sweeps.ids import sweep_id_of
 from taorun.tao.scores import Score, is_higher_better
@@ -29,10 +37,7 @@ def find_sweep(wanted: str) -> Ranking | None:
     if exact := next((each for each in (wanted, of_file) if each in ids), None):
         found = [SweepJournal(exact)]
     else:
-        journals = []
-        for sweep_id in ids:
-            with suppress(UsageError):  # a damaged sweep must not hide the others
-                journals.append(SweepJournal(sweep_id))
+        journals = list(readable_sweeps())
         named = [journal for journal in journals if journal.started and journal.definition.name == wanted]
         newest = sorted(named, key=lambda journal: journal.definition.time)[-1:]
         found = newest or [journal for journal in journals if wanted and journal.id.startswith(wanted)]
